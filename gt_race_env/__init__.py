@@ -7,6 +7,7 @@ import pettingzoo
 
 from gt_race_env.envs.parallel import env, parallel_env
 from gt_race_env.envs.vector import vector_env
+from gt_race_env.errors import RaceError
 from gt_race_env.extras import require
 from gt_race_env.physics.car import Car, load_car
 from gt_race_env.policy import Policy, load_policy
@@ -20,6 +21,7 @@ __all__ = [
     "ENV_VERSION",
     "Car",
     "Policy",
+    "RaceError",
     "Track",
     "env",
     "load_car",

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
+
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
@@ -14,37 +16,37 @@ def _is_number(value: Any) -> bool:
 
 def number(name: str, value: Any, low: float, high: float) -> float:
     if not _is_number(value) or not low <= value <= high:
-        raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+        raise RaceError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
     return float(value)
 
 
 def finite(name: str, value: Any) -> float:
     if not _is_number(value) or not abs(value) <= sys.float_info.max:
-        raise ValueError(f"{name} must be a finite number, not {value!r}.")
+        raise RaceError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
-        raise ValueError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
+        raise RaceError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
     return int(value)
 
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r}.")
+        raise RaceError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
 
 
 def choice(name: str, value: Any, choices: Collection[Any]) -> Any:
     if not isinstance(value, str | numbers.Integral | None) or isinstance(value, bool) or value not in choices:
-        raise ValueError(f"Unknown {name} {value!r}. Choose from: {', '.join(map(repr, choices))}.")
+        raise RaceError(f"Unknown {name} {value!r}. Choose from: {', '.join(map(repr, choices))}.")
     return value
 
 
 def mapping(name: str, value: Any, keys: Collection[str]) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
-        raise ValueError(f"{name} must be a dict with keys from {', '.join(map(repr, keys))}, not {value!r}.")
+        raise RaceError(f"{name} must be a dict with keys from {', '.join(map(repr, keys))}, not {value!r}.")
     for key in value:
         choice(f"key in {name}:", key, keys)
     return value
@@ -67,5 +69,5 @@ def one_each(name: str, value: Any, count: int, what: str) -> list[Any]:
     """A list of `count` values, from either that list or one value for all."""
     values = as_list(value) if is_list(value) else [value] * count
     if len(values) != count:
-        raise ValueError(f"{name} has {len(values)} entries, but needs one for each of the {count} {what}.")
+        raise RaceError(f"{name} has {len(values)} entries, but needs one for each of the {count} {what}.")
     return values

@@ -4,6 +4,8 @@ from typing import TypeVar
 
 import msgspec
 
+from gt_race_env.errors import RaceError
+
 
 class Versioned(msgspec.Struct):
     format: int
@@ -17,7 +19,7 @@ def read_document(text: bytes | str, kind: type[_Document], newest_format: int, 
     try:
         # The version is read alone first, since a newer format may not fit `kind`.
         if msgspec.json.decode(text, type=Versioned).format > newest_format:
-            raise ValueError(f"{name} was written by a newer gt-race-env. Upgrade to open it.")
+            raise RaceError(f"{name} was written by a newer gt-race-env. Upgrade to open it.")
         return msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError as error:
-        raise ValueError(f"{name} {fault}: {error}") from error
+        raise RaceError(f"{name} {fault}: {error}") from error

@@ -12,6 +12,7 @@ import numpy as np
 
 import gt_race_env
 from gt_race_env.documents import Versioned, read_document
+from gt_race_env.errors import RaceError
 from gt_race_env.task.observer import FLAT
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class Policy:
         try:
             self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors share no other base class
-            raise ValueError(f"Policy {name} is not a valid ONNX model: {error}") from error
+            raise RaceError(f"Policy {name} is not a valid ONNX model: {error}") from error
         inputs = {tensor.name: tensor for tensor in self._session.get_inputs()}
         outputs = {tensor.name: tensor for tensor in self._session.get_outputs()}
         self.memory_size = _take_memory(inputs, outputs, name)
@@ -72,7 +73,7 @@ class Policy:
 
     def __call__(self, observations: Any) -> Any:
         if self.memory_size:
-            raise ValueError(f"Policy {self.name} is recurrent. Drive with: actions, memory = policy.step(obs, memory)")
+            raise RaceError(f"Policy {self.name} is recurrent. Drive with: actions, memory = policy.step(obs, memory)")
         if not isinstance(observations, Mapping):
             return self.step(observations)[0]
         each = list(observations.values())
@@ -97,15 +98,15 @@ class Policy:
         try:
             actions, *remembered = self._session.run(self._outputs, feed)
         except Exception as error:
-            raise ValueError(f"Policy {self.name} failed to run: {error}") from error
+            raise RaceError(f"Policy {self.name} failed to run: {error}") from error
         if actions.shape != (rows, self.action_size):
-            raise ValueError(f"Policy {self.name} gave actions of shape {actions.shape} for {rows} observations.")
+            raise RaceError(f"Policy {self.name} gave actions of shape {actions.shape} for {rows} observations.")
         if remembered and remembered[0].shape != (rows, self.memory_size):
-            raise ValueError(f"Policy {self.name} gave a memory of shape {remembered[0].shape} for {rows} cars.")
+            raise RaceError(f"Policy {self.name} gave a memory of shape {remembered[0].shape} for {rows} cars.")
         if not np.isfinite(actions).all():
             finite = all(np.isfinite(feed[part]).all() for part in self._shapes)
             cause = "its weights" if finite else "the observations, which are not finite"
-            raise ValueError(f"Policy {self.name} gave an action that is NaN or infinite. Check {cause}.")
+            raise RaceError(f"Policy {self.name} gave an action that is NaN or infinite. Check {cause}.")
         return actions.reshape(*leading, self.action_size), remembered[0] if remembered else None
 
     def check_env(self, env: Any) -> None:
@@ -120,7 +121,7 @@ class Policy:
             if needed.get(key) != value
         ]
         if faults:
-            raise ValueError(
+            raise RaceError(
                 f"Policy {self.name} needs {'; '.join(faults)}. Make the env with **policy.observation_spec."
             )
 
@@ -142,13 +143,13 @@ class Policy:
             feed[part] = array.reshape(-1, *shape)
         return feed, leading or ()
 
-    def _mismatch(self, found: str) -> ValueError:
+    def _mismatch(self, found: str) -> RaceError:
         needs = [
             f"{shape[0]} numbers" if len(shape) == 1 else f"a {part!r} image of shape {shape}"
             for part, shape in self._shapes.items()
         ]
         remedy = f" Make the env with **policy.observation_spec, which is {self.observation_spec}."
-        return ValueError(
+        return RaceError(
             f"Policy {self.name} needs observations of {' and '.join(needs)}, but got {found}."
             f"{remedy if self.observation_spec else ''}"
         )
@@ -173,7 +174,7 @@ def find_policy(name_or_path: str | os.PathLike[str], other_names: Iterable[str]
     if path.is_dir():
         path /= "policy.onnx"
     if not path.is_file():
-        raise ValueError(
+        raise RaceError(
             f"There is no policy {name!r}. Give an ONNX file, a run's folder that holds policy.onnx, or one of: "
             f"{', '.join([*other_names, *shipped])}."
         )
@@ -184,7 +185,7 @@ def load_policy(name_or_path: str | os.PathLike[str]) -> Policy:
     """Load a shipped policy by its name, an ONNX file, or the best policy in a run's folder."""
     name, path = os.fspath(name_or_path), find_policy(name_or_path)
     if path.stat().st_size > MAX_POLICY_BYTES:
-        raise ValueError(f"Policy {name} is larger than the limit of {MAX_POLICY_BYTES // 2**20} MiB.")
+        raise RaceError(f"Policy {name} is larger than the limit of {MAX_POLICY_BYTES // 2**20} MiB.")
     return Policy(path.read_bytes(), name)
 
 
@@ -215,18 +216,18 @@ def _parse(model: bytes, name: str) -> "onnx.ModelProto":
     try:
         parsed = onnx.load_model_from_string(model)
     except DecodeError as error:
-        raise ValueError(f"Policy {name} is not an ONNX file, or is damaged.") from error
+        raise RaceError(f"Policy {name} is not an ONNX file, or is damaged.") from error
     if not parsed.graph.node:
-        raise ValueError(f"Policy {name} is not an ONNX file, or is empty.")
+        raise RaceError(f"Policy {name} is not an ONNX file, or is empty.")
     for part in _parts(parsed):
         if isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location == part.EXTERNAL):
-            raise ValueError(f"Policy {name} keeps weights in another file. Export it with external_data=False.")
+            raise RaceError(f"Policy {name} keeps weights in another file. Export it with external_data=False.")
         if isinstance(part, onnx.NodeProto) and part.domain not in _STANDARD_DOMAINS:
-            raise ValueError(f"Policy {name} uses the operator domain {part.domain!r}. Use standard operators only.")
+            raise RaceError(f"Policy {name} uses the operator domain {part.domain!r}. Use standard operators only.")
         if isinstance(part, onnx.FunctionProto):
-            raise ValueError(f"Policy {name} defines its own functions. Inline them with onnx.inliner.")
+            raise RaceError(f"Policy {name} defines its own functions. Inline them with onnx.inliner.")
         if isinstance(part, onnx.AttributeProto) and (part.HasField("g") or part.graphs):
-            raise ValueError(f"Policy {name} holds a subgraph. Export it without If, Loop or Scan.")
+            raise RaceError(f"Policy {name} holds a subgraph. Export it without If, Loop or Scan.")
     return parsed
 
 
@@ -242,13 +243,13 @@ def _parts(message: Any) -> Iterator[Any]:
 def _read_description(model: "onnx.ModelProto", name: str) -> _Description:
     text = next((entry.value for entry in model.metadata_props if entry.key == METADATA_KEY), None)
     if text is None:
-        raise ValueError(
+        raise RaceError(
             f"Policy {name} does not say which observations it needs. Before saving the model, call "
             "gt_race_env.policy.label_policy(model, env.observation_spec)."
         )
     description = read_document(text, _Description, FORMAT_VERSION, f"Policy {name}", "has a damaged description")
     if description.env_version is not None and description.env_version != gt_race_env.ENV_VERSION:
-        raise ValueError(
+        raise RaceError(
             f"Policy {name} was trained on env version {description.env_version}, but this is version "
             f"{gt_race_env.ENV_VERSION}, which drives differently. Retrain it, or install the release that made it."
         )
@@ -261,10 +262,10 @@ def _take_memory(inputs: dict[str, Any], outputs: dict[str, Any], name: str) -> 
     if given is None and returned is None:
         return 0
     if given is None or returned is None:
-        raise ValueError(f"Policy {name} needs both an input {MEMORY!r} and an output {NEXT_MEMORY!r}, or neither.")
+        raise RaceError(f"Policy {name} needs both an input {MEMORY!r} and an output {NEXT_MEMORY!r}, or neither.")
     _, size = _only_batch([given], f"input {MEMORY!r}", name)
     if not 0 < size <= MAX_MEMORY_SIZE:
-        raise ValueError(f"Policy {name} has a memory of {size:,} numbers. It may have 1 to {MAX_MEMORY_SIZE:,}.")
+        raise RaceError(f"Policy {name} has a memory of {size:,} numbers. It may have 1 to {MAX_MEMORY_SIZE:,}.")
     return size
 
 
@@ -273,7 +274,7 @@ def _take_images(inputs: dict[str, Any], name: str) -> dict[str, tuple[int, ...]
     images = {key: inputs.pop(key).shape for key in list(inputs) if inputs[key].type == "tensor(uint8)"}
     for key, shape in images.items():
         if [isinstance(size, int) for size in shape] != [False, True, True, True]:
-            raise ValueError(f"Policy {name} must take {key!r} as [any batch size, rows, columns, 3], not {shape}.")
+            raise RaceError(f"Policy {name} must take {key!r} as [any batch size, rows, columns, 3], not {shape}.")
     return {key: tuple(shape[1:]) for key, shape in images.items()}
 
 
@@ -284,4 +285,4 @@ def _only_batch(tensors: list[Any], role: str, name: str) -> tuple[str, int]:
         if not isinstance(rows, int) and isinstance(width, int):
             return tensors[0].name, width
     found = ", ".join(f"{tensor.type} {tensor.shape}" for tensor in tensors) or "none"
-    raise ValueError(f"Policy {name} must have one float32 {role} of shape [any batch size, N], but has {found}.")
+    raise RaceError(f"Policy {name} must have one float32 {role} of shape [any batch size, N], but has {found}.")

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from gt_race_baselines.runs import CHECKPOINT_FILE, Record, RunRecord, decode_record
+from gt_race_env import RaceError
 from gt_race_env.files import atomic_path
 
 Parts = Mapping[str, torch.nn.Module | torch.optim.Optimizer]
@@ -40,7 +41,7 @@ def restore(parts: Parts, arrays: Mapping[str, np.ndarray]) -> None:
             try:
                 part.load_state_dict(own)
             except RuntimeError as error:
-                raise ValueError(
+                raise RaceError(
                     "The saved networks do not fit this run. Use the same algorithm, inputs and layer sizes."
                 ) from error
         else:
@@ -61,11 +62,11 @@ def write_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
 def read_checkpoint(folder: Path, kind: type[RunRecord] = Record) -> Checkpoint:
     path = folder / CHECKPOINT_FILE
     if not path.is_file():
-        raise ValueError(f"{folder} holds no {CHECKPOINT_FILE}. Give the folder of a run that has trained.")
+        raise RaceError(f"{folder} holds no {CHECKPOINT_FILE}. Give the folder of a run that has trained.")
     try:
         with np.load(path, allow_pickle=False) as archive:
             arrays = dict(archive)
         record, best_policy = arrays.pop("record").tobytes(), arrays.pop("best_policy").tobytes()
     except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
-        raise ValueError(f"{path} is damaged, or is not a checkpoint.") from error
+        raise RaceError(f"{path} is damaged, or is not a checkpoint.") from error
     return Checkpoint(decode_record(record, path, kind), best_policy, arrays)

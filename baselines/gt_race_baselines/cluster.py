@@ -15,6 +15,7 @@ from gt_race_baselines.qrsac.collector import Collector, Rollout, Weights
 from gt_race_baselines.runs import Spent
 from gt_race_baselines.settings import QRSACSettings
 from gt_race_baselines.tasks.base import Candidate, Lesson, Task
+from gt_race_env import RaceError
 from gt_race_env.extras import require
 
 _PATIENCE_SECONDS = 1.0  # then the loop goes on to its budget and checkpoints, with no rollout
@@ -79,7 +80,7 @@ class RayCollectors:
         self.count = count
         free = int(ray.cluster_resources().get("CPU", 0))
         if count > free:
-            raise ValueError(f"{count} workers need as many CPUs, but the cluster has {free}. Lower --workers.")
+            raise RaceError(f"{count} workers need as many CPUs, but the cluster has {free}. Lower --workers.")
         worker = ray.remote(num_cpus=1, max_restarts=_FOREVER, max_task_retries=_FOREVER)(_Worker)
         self.workers = [
             worker.options(scheduling_strategy="SPREAD").remote(task, settings, source) for source in range(count)

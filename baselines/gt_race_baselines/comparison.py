@@ -10,6 +10,7 @@ import numpy as np
 from scipy import stats
 
 from gt_race_baselines.runs import AnyRecord, Record, Result, RunRecord, read_record
+from gt_race_env import RaceError
 from gt_race_env.benchmark import Estimate, estimate
 
 Methods = dict[str, list[Record]]  # finished runs by the name of their method, one for each seed
@@ -87,7 +88,7 @@ def read_methods(folders: Iterable[Path], kind: type[AnyRecord]) -> tuple[dict[s
     records = {folder: read_record(folder, kind) for folder in {path.resolve(): path for path in folders}.values()}
     finished = {folder: record for folder, record in records.items() if record.finished}
     if not finished:
-        raise ValueError("None of these runs has finished. Wait for them, or continue them with --resume.")
+        raise RaceError("None of these runs has finished. Wait for them, or continue them with --resume.")
     _refuse_different_tasks(finished)
 
     recipes = {folder: _recipe(record) for folder, record in finished.items()}
@@ -97,7 +98,7 @@ def read_methods(folders: Iterable[Path], kind: type[AnyRecord]) -> tuple[dict[s
         variants += [recipes[folder] | {key: other.get(key) for key in _BUDGETS} for other in recipes.values()]
         seeds = groups.setdefault(_name(record.family, recipes[folder], variants), {})
         if (twin := seeds.setdefault(record.settings.seed, folder)) != folder:
-            raise ValueError(
+            raise RaceError(
                 f"{twin} and {folder} have the same settings and seed, so they are not independent runs. Leave one out."
             )
     methods = {name: [finished[seeds[seed]] for seed in sorted(seeds)] for name, seeds in sorted(groups.items())}
@@ -108,7 +109,7 @@ def _refuse_different_tasks(records: dict[Path, RunRecord]) -> None:
     (first_folder, first), *others = records.items()
     for folder, record in others:
         if not record.same_task(first):
-            raise ValueError(
+            raise RaceError(
                 f"{first_folder} and {folder} differ in their {first.TASK}, so their scores cannot be ranked together. "
                 "Compare them separately."
             )

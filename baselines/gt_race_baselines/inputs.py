@@ -8,6 +8,7 @@ import numpy as np
 import gt_race_env
 from gt_race_baselines.export import Graph
 from gt_race_baselines.settings import TRAFFIC_FEATURES, Settings
+from gt_race_env import RaceError
 
 COURSE_FEATURES = ("course_left", "course_centre", "course_right")
 OPPONENT_LISTS = ("opponents_ahead", "opponents_behind")
@@ -49,7 +50,7 @@ class Inputs(NamedTuple):
 def choose_inputs(env: Any, settings: Settings, with_traffic: bool) -> Inputs:
     layout = env.observation_layout
     if unknown := [name for name in settings.ignore or () if name not in layout]:
-        raise ValueError(f"ignore names {unknown}, but the observation's features are: {', '.join(layout)}.")
+        raise RaceError(f"ignore names {unknown}, but the observation's features are: {', '.join(layout)}.")
     ignored = settings.ignore
     if ignored is None:
         ignored = _REDUNDANT_FEATURES + (() if with_traffic else TRAFFIC_FEATURES)
@@ -75,7 +76,7 @@ def choose_inputs(env: Any, settings: Settings, with_traffic: bool) -> Inputs:
             (traffic if name in TRAFFIC_FEATURES else own).extend(places[gain[places] > 0])
     chosen = np.array(own + traffic, int)
     if not len(chosen):
-        raise ValueError("ignore leaves the networks nothing to see.")
+        raise RaceError("ignore leaves the networks nothing to see.")
     blend = None
     if settings.average_course:
         blend = np.zeros((len(centre), len(chosen)), np.float32)

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from gt_race_env import RaceError
+
 _AnySettings = TypeVar("_AnySettings", bound=msgspec.Struct)
 _DECIMAL = re.compile(r"[-+]?(\.\d+|\d+\.)")  # as people type them, and TOML does not allow
 
@@ -32,7 +34,7 @@ def checked(values: dict[str, Any], kind: type[_AnySettings], command: str, othe
         return msgspec.convert(values, kind, strict=False)  # so that 1e6 is a whole number
     except msgspec.ValidationError as error:
         hint = _hint(str(error), dict(_fields(inspect.type_info(kind))) | dict.fromkeys(others))
-        raise ValueError(
+        raise RaceError(
             f"Bad setting: {error}. {hint or f'`gt-race {command} --show-settings` lists them.'}"
         ) from error
 
@@ -59,14 +61,14 @@ def _hint(error: str, fields: dict[str, Any]) -> str | None:
 def refuse_changes(recorded: msgspec.Struct, settings: msgspec.Struct, budgets: Sequence[str], remedy: str) -> None:
     before, after = msgspec.json.decode(msgspec.json.encode([recorded, settings]))
     if changed := [name for name in before if name not in budgets and before[name] != after[name]]:
-        raise ValueError(f"A resumed run can change only its budget, not: {', '.join(changed)}. {remedy}")
+        raise RaceError(f"A resumed run can change only its budget, not: {', '.join(changed)}. {remedy}")
 
 
 def read_settings_file(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
-        raise ValueError(f"{path} is not a TOML file in UTF-8: {error}") from error
+        raise RaceError(f"{path} is not a TOML file in UTF-8: {error}") from error
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -75,7 +77,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
-            raise ValueError(f"Write a setting as NAME=VALUE, such as agent.n_step=1, not as {assignment!r}.")
+            raise RaceError(f"Write a setting as NAME=VALUE, such as agent.n_step=1, not as {assignment!r}.")
         try:
             value = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:

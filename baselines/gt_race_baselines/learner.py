@@ -8,6 +8,7 @@ from torch import nn
 from gt_race_baselines.checkpoint import Parts
 from gt_race_baselines.settings import OffPolicySettings, QRSACSettings
 from gt_race_baselines.tasks.base import Lesson, Task
+from gt_race_env import RaceError
 
 _FLOAT_BYTES = 4
 _OTHER_FLOATS = 3  # a reward and two flags
@@ -36,14 +37,14 @@ def check_replay_size(settings: OffPolicySettings, task: Task, collectors: int) 
     """Memory is only claimed as the buffer fills, so without this a run could die hours in."""
     smallest = 2 * (settings.n_step + 1) * sum(task.split(settings.envs)) * task.cars * collectors
     if settings.replay_size < smallest:
-        raise ValueError(
+        raise RaceError(
             f"The replay buffer cannot hold two windows of each env. Raise agent.replay_size to {smallest:,}."
         )
     copies = 1 if isinstance(settings, QRSACSettings) else 2  # SB3 stores each next observation too
     needed = settings.replay_size * (copies * task.input_size + task.action_size + _OTHER_FLOATS) * _FLOAT_BYTES
     available = psutil.virtual_memory().available
     if needed > available:
-        raise ValueError(
+        raise RaceError(
             f"A replay buffer of {settings.replay_size:,} transitions needs {needed / 2**30:.1f} GiB, but only "
             f"{available / 2**30:.1f} GiB of memory is free. Lower it with --set agent.replay_size=N."
         )

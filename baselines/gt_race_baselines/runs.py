@@ -13,6 +13,7 @@ import msgspec
 
 import gt_race_env
 from gt_race_baselines.settings import RunSettings, Settings
+from gt_race_env import RaceError
 from gt_race_env.documents import Versioned, read_document
 from gt_race_env.files import atomic_path
 
@@ -146,7 +147,7 @@ class Record(RunRecord, kw_only=True):
 
 def decode_record(text: bytes, source: Path, kind: type[AnyRecord]) -> AnyRecord:
     if (command := _command(text, source)) != kind.COMMAND:
-        raise ValueError(f"{source.parent} is a run of `gt-race {command}`, but this needs `gt-race {kind.COMMAND}`'s.")
+        raise RaceError(f"{source.parent} is a run of `gt-race {command}`, but this needs `gt-race {kind.COMMAND}`'s.")
     return read_document(text, kind, FORMAT_VERSION, str(source), "is damaged")
 
 
@@ -167,7 +168,7 @@ def _command(text: bytes, source: Path) -> str:
 def _record_path(folder: str | Path) -> Path:
     path = Path(folder) / RECORD_FILE
     if not path.is_file():
-        raise ValueError(
+        raise RaceError(
             f"{folder} is not a training run: it has no {RECORD_FILE}. `gt-race train` or `explore` makes one."
         )
     return path
@@ -191,7 +192,7 @@ def refuse_if_used(folder: Path) -> None:
     """Hidden files do not count: a run killed as it began leaves nothing else."""
     if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
         remedy = ", or continue that run with --resume" if (folder / RECORD_FILE).exists() else ""
-        raise ValueError(f"{folder} is not empty, and a run never overwrites anything. Choose another --out{remedy}.")
+        raise RaceError(f"{folder} is not empty, and a run never overwrites anything. Choose another --out{remedy}.")
 
 
 @contextlib.contextmanager
@@ -201,6 +202,6 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock = filelock.FileLock(folder / LOCK_FILE).acquire(blocking=False)
     except filelock.Timeout as error:
-        raise ValueError(f"Another process is training in {folder}. Stop it, or choose another --out.") from error
+        raise RaceError(f"Another process is training in {folder}. Stop it, or choose another --out.") from error
     with lock:
         yield

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from gt_race_baselines.layering import checked, layered, refuse_changes
+from gt_race_env import RaceError
 
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
@@ -231,16 +232,16 @@ def make_settings(algorithm: str, *layers: dict[str, Any]) -> Settings:
     """The algorithm's defaults, overridden by each of `layers` in turn."""
     algorithm = algorithm.lower().replace("-", "")
     if algorithm not in ALGORITHMS:
-        raise ValueError(f"There is no algorithm {algorithm!r}. Choose one of: {', '.join(ALGORITHMS)}.")
+        raise RaceError(f"There is no algorithm {algorithm!r}. Choose one of: {', '.join(ALGORITHMS)}.")
     task = next((str(layer["task"]) for layer in reversed(layers) if "task" in layer), "time-trial")
     if task in _ONLY_FOR_QRSAC and algorithm != "qrsac":
-        raise ValueError(f"Only qrsac has the {task} task, not {algorithm}.")
+        raise RaceError(f"Only qrsac has the {task} task, not {algorithm}.")
     if task != "time-trial" and any(layer.get("gym") for layer in layers):
-        raise ValueError(f"A Gymnasium env has no {task} task. Leave out --gym or --task.")
+        raise RaceError(f"A Gymnasium env has no {task} task. Leave out --gym or --task.")
     layers = (_TASK_DEFAULTS.get((task, None), {}), _TASK_DEFAULTS.get((task, algorithm), {}), *layers)
     values = layered({"agent": {"algorithm": algorithm}}, layers, _BUDGETS, {"minutes": DEFAULT_MINUTES})
     if isinstance(values["agent"], dict) and values["agent"]["algorithm"] != algorithm:
-        raise ValueError(f"These settings are for {values['agent']['algorithm']}, not for {algorithm}.")
+        raise RaceError(f"These settings are for {values['agent']['algorithm']}, not for {algorithm}.")
     settings = checked(values, Settings, f"train {algorithm}", _COMMON_ENV_OPTIONS)
     _refuse_conflicts(settings)
     return settings
@@ -248,14 +249,14 @@ def make_settings(algorithm: str, *layers: dict[str, Any]) -> Settings:
 
 def _refuse_conflicts(settings: Settings) -> None:
     if settings.intrinsic.reward != "none" and (settings.agent.algorithm != "qrsac" or settings.gym):
-        raise ValueError("Intrinsic rewards need qrsac and a race. Leave out --intrinsic, or use qrsac without --gym.")
+        raise RaceError("Intrinsic rewards need qrsac and a race. Leave out --intrinsic, or use qrsac without --gym.")
     if settings.gym:
         return
     if counts := [name for name in ("num_races", "num_envs") if name in settings.env]:
-        raise ValueError(f"Set the number of races with agent.envs, not env.{counts[0]}.")
+        raise RaceError(f"Set the number of races with agent.envs, not env.{counts[0]}.")
     reward = settings.env.get("reward")
     if isinstance(reward, dict) and not any(term in reward for term in _DRIVING_TERMS):
-        raise ValueError(
+        raise RaceError(
             "env.reward replaces the whole reward, so nothing would pay for driving. List every term that you want, "
             f"with one of: {', '.join(_DRIVING_TERMS)}."
         )
@@ -271,5 +272,5 @@ def resumed_settings(recorded: Settings, algorithm: str, *layers: dict[str, Any]
 
 def preset(name: str) -> dict[str, Any]:
     if name.lower() not in PRESETS:
-        raise ValueError(f"There is no preset {name!r}. Choose one of: {', '.join(PRESETS)}.")
+        raise RaceError(f"There is no preset {name!r}. Choose one of: {', '.join(PRESETS)}.")
     return PRESETS[name.lower()]

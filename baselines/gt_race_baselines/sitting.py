@@ -16,6 +16,7 @@ from gt_race_baselines import runs
 from gt_race_baselines.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from gt_race_baselines.runs import AnyRecord, RunRecord, Spent
 from gt_race_baselines.settings import RunSettings
+from gt_race_env import RaceError
 
 _HEAP_BLOCK_BYTES = 30 * 2**20
 
@@ -40,7 +41,7 @@ def reopened(folder: Path, kind: type[AnyRecord]) -> Iterator[tuple[AnyRecord, C
 
 def refuse_other_env_version(record: RunRecord, folder: Path, remedy: str) -> None:
     if record.env_version != gt_race_env.ENV_VERSION:
-        raise ValueError(
+        raise RaceError(
             f"{folder} was trained on env version {record.env_version}, but this is version "
             f"{gt_race_env.ENV_VERSION}. {remedy}"
         )
@@ -49,7 +50,7 @@ def refuse_other_env_version(record: RunRecord, folder: Path, remedy: str) -> No
 def refuse_spent_budget(record: RunRecord, folder: Path, share: float) -> None:
     """`share` is how much of a new budget is spent already."""
     if share >= 1:
-        raise ValueError(
+        raise RaceError(
             f"{folder} has spent that much already: {record.spent.steps:,} steps, {record.spent.wall_seconds:.0f} s. "
             "A new budget is for the whole run, so give a larger one."
         )
@@ -73,7 +74,7 @@ def choose_device(name: str) -> torch.device:
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"Torch cannot use the device {name!r} here. Set device=auto or device=cpu.") from error
+        raise RaceError(f"Torch cannot use the device {name!r} here. Set device=auto or device=cpu.") from error
 
 
 def seed_at(settings: RunSettings, point: int) -> int:
@@ -114,8 +115,8 @@ class Ledger:
         runs.write_record(self.folder, self.record)
         self.log("train", statistics | msgspec.structs.asdict(self.record.spent), self.record.spent.steps)
 
-    def divergence(self) -> ValueError:
-        return ValueError(f"Training diverged. {self.folder} keeps its last sound state. Try lower learning rates.")
+    def divergence(self) -> RaceError:
+        return RaceError(f"Training diverged. {self.folder} keeps its last sound state. Try lower learning rates.")
 
     def log(self, section: str, figures: Mapping[str, float | None], steps: int) -> None:
         for name, value in figures.items():

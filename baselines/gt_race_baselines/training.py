@@ -24,6 +24,7 @@ from gt_race_baselines.tasks.base import Candidate, Task
 from gt_race_baselines.tasks.camera import CameraTask
 from gt_race_baselines.warm_start import adapt
 from gt_race_baselines.world_model.curiosity import CuriousLearner
+from gt_race_env import RaceError
 
 Report = Callable[[Record, float], None]  # called often, with the share of the budget that is spent
 
@@ -44,7 +45,7 @@ def train(
     folder = Path(out)
     runs.refuse_if_used(folder)
     if getattr(settings.agent, "anchor_weight", 0) and settings.start_from is None:
-        raise ValueError("agent.anchor_weight holds the policy near the one that it starts from. Add --start-from.")
+        raise RaceError("agent.anchor_weight holds the policy near the one that it starts from. Add --start-from.")
     with _session(Record.start(settings), folder, workers, ray_address) as session:
         if settings.start_from is not None:
             session.start_from(read_checkpoint(Path(settings.start_from)))
@@ -82,7 +83,7 @@ def _change_budget(record: Record, folder: Path, settings: Settings) -> None:
         return
     sitting.refuse_spent_budget(record, folder, budget_share(settings, record.spent))
     if settings.task in ("curriculum", "camera"):
-        raise ValueError(
+        raise RaceError(
             f"The {settings.task} task divides its budget into stages, so a new budget would take it back to an "
             "earlier one. Use --start-from with a new --out."
         )
@@ -96,13 +97,13 @@ def _session(record: Record, folder: Path, workers: int, ray_address: str | None
     distributed = workers > 0 or ray_address is not None
     collectors = max(workers, 1)
     if distributed and not isinstance(agent, QRSACSettings):
-        raise ValueError(f"Only qrsac can use Ray workers. Train {agent.algorithm} without --workers or --ray-address.")
+        raise RaceError(f"Only qrsac can use Ray workers. Train {agent.algorithm} without --workers or --ray-address.")
     device = sitting.choose_device(settings.device)
     if distributed and settings.task == "camera":
-        raise ValueError("The camera task runs in one process. Leave out --workers and --ray-address.")
+        raise RaceError("The camera task runs in one process. Leave out --workers and --ray-address.")
     curious = settings.intrinsic.reward != "none"
     if distributed and curious:
-        raise ValueError("Intrinsic rewards are computed in one process. Leave out --workers and --ray-address.")
+        raise RaceError("Intrinsic rewards are computed in one process. Leave out --workers and --ray-address.")
     # A resumed run must not repeat its first episodes.
     seed = sitting.seed_at(settings, record.spent.steps)
     torch.manual_seed(seed)

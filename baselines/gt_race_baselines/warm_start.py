@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from gt_race_baselines.inputs import Inputs
+from gt_race_env import RaceError
 
 Arrays = Mapping[str, np.ndarray]
 _QRSAC_LAYER = re.compile(r"agent/.*\.(weight|bias)_\d+")  # [member, input, output]
@@ -14,7 +15,7 @@ _UNEVENNESS = 0.3  # of the shares of a unit's outgoing weights, so that its cop
 
 
 def adapt(saved: Arrays, wanted: Arrays, inputs: Inputs) -> dict[str, np.ndarray]:
-    """`saved` in the shapes of `wanted`. Raises ValueError, naming what differs, if that is not possible.
+    """`saved` in the shapes of `wanted`. Raises RaceError, naming what differs, if that is not possible.
 
     Any network may gain the traffic inputs. QR-SAC's hidden layers may grow by a whole factor. An anchor starts as the
     saved anchor or, with none, the saved actor.
@@ -23,11 +24,11 @@ def adapt(saved: Arrays, wanted: Arrays, inputs: Inputs) -> dict[str, np.ndarray
     for key, target in wanted.items():
         array = saved.get(key, saved.get(key.replace("/anchor.", "/actor.")))
         if array is None:
-            raise ValueError(f"{_MISFIT}: they have no {key}. Use that run's algorithm and number of layers.")
+            raise RaceError(f"{_MISFIT}: they have no {key}. Use that run's algorithm and number of layers.")
         fitted = _with_traffic(array, target.shape, inputs)
         adapted[key] = _with_copied_units(fitted, target.shape) if _QRSAC_LAYER.fullmatch(key) else fitted
         if adapted[key].shape != target.shape:
-            raise ValueError(
+            raise RaceError(
                 f"{_MISFIT}: {key} is {array.shape} there and {target.shape} here. Use that run's agent.hidden, and "
                 "its task and inputs unless you are adding traffic."
             )

@@ -10,9 +10,10 @@ import numpy as np
 
 from gt_race_env.benchmark.suite import DECISION_HZ
 from gt_race_env.benchmark.worker import limited
-from gt_race_env.envs.bots import driving_spec
-from gt_race_env.envs.options import Options
+from gt_race_env.core.bots import driving_spec
+from gt_race_env.core.options import Options
 from gt_race_env.envs.vector import VectorRaces
+from gt_race_env.errors import RaceError
 from gt_race_env.policy import Policy
 
 MAX_CALL_SECONDS = 0.030  # of CPU on average, for a batch of up to 24 cars
@@ -33,9 +34,9 @@ def read_senses(spec: Mapping[str, Any]) -> Senses:
     try:
         senses = msgspec.convert(spec, Senses)
     except msgspec.ValidationError as error:
-        raise ValueError(f"The policy's observation_spec is not an env's: {error}.") from error
+        raise RaceError(f"The policy's observation_spec is not an env's: {error}.") from error
     if senses.decision_hz != DECISION_HZ:
-        raise ValueError(f"The suite runs at decision_hz={DECISION_HZ}, but the policy needs {senses.decision_hz}.")
+        raise RaceError(f"The suite runs at decision_hz={DECISION_HZ}, but the policy needs {senses.decision_hz}.")
     return senses
 
 
@@ -108,7 +109,7 @@ class Model(Driver):
                 actions, memory = self._policy.step(observations, memory)
             calls, spent = calls + 1, spent + time.thread_time() - began
             if spent > _SPARE_SECONDS + calls * MAX_CALL_SECONDS:
-                raise ValueError(
+                raise RaceError(
                     f"Policy {self._policy.name} is too slow: it takes {1000 * spent / calls:.0f} ms of CPU for "
                     f"{len(actions)} cars, and the limit is {1000 * MAX_CALL_SECONDS:.0f} ms."
                 )

@@ -13,6 +13,7 @@ import msgspec
 import tomli_w
 
 from gt_race_env.benchmark.lineups import DEFAULT, Lineup, Source, find_source, make_lineup, named_source
+from gt_race_env.errors import RaceError
 
 MANIFEST_FILE = "entry.toml"
 MANIFEST_FORMAT = 1
@@ -38,38 +39,38 @@ class Entry(NamedTuple):
 
     def check_observation(self, groups: list[str]) -> None:
         if set(self.manifest.observation) != set(groups):
-            raise ValueError(f"{MANIFEST_FILE} must say observation = {groups}, which is what its policies see.")
+            raise RaceError(f"{MANIFEST_FILE} must say observation = {groups}, which is what its policies see.")
 
 
 def make_manifest(values: Mapping[str, Any]) -> Manifest:
     if isinstance(values.get("format"), int) and values["format"] > MANIFEST_FORMAT:
-        raise ValueError(f"{MANIFEST_FILE} was written by a newer gt-race-env. Upgrade to read it.")
+        raise RaceError(f"{MANIFEST_FILE} was written by a newer gt-race-env. Upgrade to read it.")
     try:
         manifest = msgspec.convert(values, Manifest)
     except msgspec.ValidationError as error:
-        raise ValueError(f"Bad {MANIFEST_FILE}: {error}.") from error
+        raise RaceError(f"Bad {MANIFEST_FILE}: {error}.") from error
     for text in (manifest.name, *manifest.authors):
         if not text.strip() or not text.isprintable():
-            raise ValueError(f"The name {text!r} must be one line of visible text.")
+            raise RaceError(f"The name {text!r} must be one line of visible text.")
     if manifest.url and not re.fullmatch(r"https://\S+", manifest.url):
-        raise ValueError(f"url must begin with https:// and have no spaces, unlike {manifest.url!r}.")
+        raise RaceError(f"url must begin with https:// and have no spaces, unlike {manifest.url!r}.")
     return manifest
 
 
 def check_folder_name(folder: Path) -> None:
     if not _FOLDER_NAME.fullmatch(folder.name):
-        raise ValueError(f"Name an entry's folder with up to 64 letters, digits and hyphens, not {folder.name!r}.")
+        raise RaceError(f"Name an entry's folder with up to 64 letters, digits and hyphens, not {folder.name!r}.")
 
 
 def read_entry(folder: Path) -> Entry:
     """Read a stranger's folder. Nothing outside it is opened, and no model is parsed."""
     path = _file_in(folder, MANIFEST_FILE)
     if path.stat().st_size > MAX_MANIFEST_BYTES:
-        raise ValueError(f"{MANIFEST_FILE} is larger than the limit of {MAX_MANIFEST_BYTES >> 10} KiB.")
+        raise RaceError(f"{MANIFEST_FILE} is larger than the limit of {MAX_MANIFEST_BYTES >> 10} KiB.")
     try:
         values = tomllib.loads(path.read_text("utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{MANIFEST_FILE} is not TOML in UTF-8: {error}") from error
+        raise RaceError(f"{MANIFEST_FILE} is not TOML in UTF-8: {error}") from error
     manifest = make_manifest(values)
     sources = {circuit: named_source(name) or _file_in(folder, name) for circuit, name in manifest.policies.items()}
     return Entry(manifest, make_lineup(sources))
@@ -110,7 +111,7 @@ def stored_names(sources: Mapping[str, Source]) -> dict[str, str]:
 def _file_in(folder: Path, name: str) -> Path:
     path = Path(os.path.realpath(folder / name))  # follows links, and unlike resolve() accepts a loop of them
     if not path.is_relative_to(folder.resolve()):
-        raise ValueError(f"{name!r} points outside the entry's folder.")
+        raise RaceError(f"{name!r} points outside the entry's folder.")
     if not os.path.isfile(path):  # noqa: PTH113, since is_file() raises for an overlong name
-        raise ValueError(f"There is no file {name!r} in the entry's folder.")
+        raise RaceError(f"There is no file {name!r} in the entry's folder.")
     return path

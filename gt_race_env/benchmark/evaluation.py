@@ -21,6 +21,7 @@ from gt_race_env.benchmark.scorecard import (
 )
 from gt_race_env.benchmark.suite import PUBLIC_SEED, REPLAYED_HEAT, Heat, Suite, make_suite
 from gt_race_env.benchmark.worker import Workers
+from gt_race_env.errors import RaceError
 from gt_race_env.policy import Policy
 
 
@@ -39,7 +40,7 @@ def evaluate(
     """
     suite = make_suite(quick, str(seed))
     if isinstance(policy, str | os.PathLike | Policy) and observation_spec is not None:
-        raise ValueError("observation_spec is for a callable. A policy always gets the observations in its own label.")
+        raise RaceError("observation_spec is for a callable. A policy always gets the observations in its own label.")
     if isinstance(policy, str | os.PathLike):
         name, lineup = find_lineup(policy)
         return score(suite, lineup.load, name, lineup.sha256)
@@ -49,7 +50,7 @@ def evaluate(
     name = getattr(policy, "__name__", type(policy).__name__)
     if not isinstance(policy, Driver):
         if not callable(policy):
-            raise ValueError(f"evaluate needs a policy's name or path, or a callable, not {policy!r}.")
+            raise RaceError(f"evaluate needs a policy's name or path, or a callable, not {policy!r}.")
         policy = Function(policy, observation_spec or getattr(policy, "observation_spec", {}))
     return score(suite, {DEFAULT: policy}.copy, name)
 

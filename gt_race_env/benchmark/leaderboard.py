@@ -19,6 +19,7 @@ from gt_race_env.benchmark.scoring import Outcome
 from gt_race_env.benchmark.statistics import Estimate
 from gt_race_env.benchmark.suite import Edition, Suite
 from gt_race_env.benchmark.worker import Refusal, Workers, plain
+from gt_race_env.errors import RaceError
 from gt_race_env.files import atomic_path
 
 LEADERBOARD_FORMAT = 1
@@ -95,7 +96,7 @@ class Judge:
     def _admit(self, folder: Path) -> None:
         try:
             if folder.is_symlink():
-                raise ValueError("An entry must be a folder, not a link.")
+                raise RaceError("An entry must be a folder, not a link.")
             check_folder_name(folder)
             self._entries[folder.name] = read_entry(folder)
         except (ValueError, OSError) as error:
@@ -146,12 +147,12 @@ class Judge:
 
 def _entry_folders(root: Path) -> list[Path]:
     if not root.is_dir():
-        raise ValueError(f"There is no folder {root}. Give the one that holds a folder for each entry.")
+        raise RaceError(f"There is no folder {root}. Give the one that holds a folder for each entry.")
     if (root / MANIFEST_FILE).exists():
-        raise ValueError(f"{root} is one entry. Give the folder that holds it.")
+        raise RaceError(f"{root} is one entry. Give the folder that holds it.")
     folders = [path for path in root.iterdir() if (path.is_symlink() or path.is_dir()) and path.name[0] != "."]
     if not folders:
-        raise ValueError(f"{root} holds no entries. Make one with gt-race submit.")
+        raise RaceError(f"{root} holds no entries. Make one with gt-race submit.")
     return sorted(folders)
 
 

@@ -10,7 +10,8 @@ from gt_race_env import checks
 from gt_race_env.benchmark.drivers import BuiltIn, Driver, Model, Parked, Random
 from gt_race_env.benchmark.suite import CIRCUITS
 from gt_race_env.benchmark.worker import turn_of
-from gt_race_env.envs.bots import BUILT_IN, read_built_in
+from gt_race_env.core.bots import BUILT_IN, read_built_in
+from gt_race_env.errors import RaceError
 from gt_race_env.policy import MAX_POLICY_BYTES, find_policy, shipped_policies
 
 DEFAULT = "default"  # in place of a circuit: all that have no policy of their own
@@ -41,12 +42,12 @@ def make_lineup(sources: Mapping[str, Source]) -> Lineup:
     for circuit in sources:
         checks.choice("circuit", circuit, (DEFAULT, *CIRCUITS))
     if DEFAULT not in sources:
-        raise ValueError(f'There is no "{DEFAULT}" policy, which is needed for the unseen circuits.')
+        raise RaceError(f'There is no "{DEFAULT}" policy, which is needed for the unseen circuits.')
     if len({isinstance(source, Path) for source in sources.values()}) > 1:
-        raise ValueError("An entry cannot mix models with scripted drivers, which read the simulator.")
+        raise RaceError("An entry cannot mix models with scripted drivers, which read the simulator.")
     size = sum(source.stat().st_size for source in set(sources.values()) if isinstance(source, Path))
     if size > MAX_POLICY_BYTES:
-        raise ValueError(f"Too large: {size / 2**20:,.0f} MiB of ONNX, and the limit is {MAX_POLICY_BYTES >> 20} MiB.")
+        raise RaceError(f"Too large: {size / 2**20:,.0f} MiB of ONNX, and the limit is {MAX_POLICY_BYTES >> 20} MiB.")
     hashes = {
         circuit: sha256(source.read_bytes()) if isinstance(source, Path) else _label_hash(source)
         for circuit, source in sorted(sources.items())

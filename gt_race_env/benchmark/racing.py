@@ -24,9 +24,10 @@ from gt_race_env.benchmark.suite import (
     Suite,
 )
 from gt_race_env.benchmark.worker import turn_of
-from gt_race_env.envs.actions import read_slot_actions
-from gt_race_env.envs.reporter import by_car
+from gt_race_env.core.actions import read_slot_actions
+from gt_race_env.core.reporter import by_car
 from gt_race_env.envs.vector import VectorRaces, vector_env
+from gt_race_env.errors import RaceError
 from gt_race_env.race.simulation import RaceCopy
 from gt_race_env.race.starts import PLACEMENT_KEYS
 from gt_race_env.race.state import RETIRED, RUNNING
@@ -158,7 +159,7 @@ def _observing(env: VectorRaces, driver: Driver, cars: slice, noise: float) -> C
     observer = Observer(groups, options, np.arange(cars.start, cars.stop), env.batch.world.part(0, 1), noise)
     size = sum(math.prod(part.shape[2:]) for part in observer.allocate(0).values())
     if size > MAX_OBSERVATION_SIZE:
-        raise ValueError(f"The observation has {size:,} numbers, and the limit is {MAX_OBSERVATION_SIZE:,}.")
+        raise RaceError(f"The observation has {size:,} numbers, and the limit is {MAX_OBSERVATION_SIZE:,}.")
     return lambda: by_car(observer.observe(env.batch.world))
 
 

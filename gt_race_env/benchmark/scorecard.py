@@ -18,6 +18,7 @@ from gt_race_env.benchmark.racing import Run
 from gt_race_env.benchmark.statistics import Estimate, estimate
 from gt_race_env.benchmark.suite import Edition
 from gt_race_env.documents import Versioned, read_document
+from gt_race_env.errors import RaceError
 from gt_race_env.files import atomic_path
 from gt_race_env.track.loading import MAPS
 
@@ -82,7 +83,7 @@ def ranks(cards: Sequence[Scorecard]) -> list[int]:
     """Each card's rank by score, from 1. Equal scores share a rank."""
     editions = {f"{card.suite}, env version {card.versions['env']}" for card in cards}
     if len(editions) > 1:
-        raise ValueError(f"Results of different suites cannot be ranked together: {'; '.join(sorted(editions))}.")
+        raise RaceError(f"Results of different suites cannot be ranked together: {'; '.join(sorted(editions))}.")
     return [1 + sum(other.score > card.score for other in cards) for card in cards]
 
 

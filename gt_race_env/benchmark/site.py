@@ -11,6 +11,7 @@ from gt_race_env.benchmark.leaderboard import Cache, Leaderboard, Standing
 from gt_race_env.benchmark.racing import ENTRY_CAR
 from gt_race_env.benchmark.scorecard import write_json
 from gt_race_env.benchmark.suite import EVENTS, HOME, OPPONENTS
+from gt_race_env.errors import RaceError
 from gt_race_env.files import atomic_path
 from gt_race_env.race.state import MAX_CARS
 from gt_race_env.view.frames import clock
@@ -25,7 +26,7 @@ _SCORECARD, _REPLAY = "scorecard.json", "replay.html"
 
 def check_destination(folder: Path) -> None:
     if folder.exists() and not (folder / _MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
-        raise ValueError(f"{folder} exists, and is not a leaderboard's site. Choose a new or empty folder.")
+        raise RaceError(f"{folder} exists, and is not a leaderboard's site. Choose a new or empty folder.")
 
 
 def build_site(board: Leaderboard, cache: Cache, folder: Path) -> None:

@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 
 import psutil
 
+from gt_race_env.errors import RaceError
+
 MAX_STALL_SECONDS = 5.0  # of CPU, to load a model or to call it once
 MAX_MEMORY_BYTES = 2 * 2**30  # for each competitor, beyond what the process held before the job
 _CHECK_SECONDS = 0.02
@@ -25,7 +27,7 @@ def plain(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text[:_LONGEST_TEXT])
 
 
-class Refusal(ValueError):
+class Refusal(RaceError):
     """The fault lies with one of a job's competitors, the one in `seat`."""
 
     def __init__(self, message: str, seat: int = 0) -> None:
@@ -63,7 +65,7 @@ def limited() -> Iterator[None]:
     except ValueError:
         raise
     except Exception as error:  # whatever a file provokes must not stop the other entries' scoring
-        raise ValueError(f"The model cannot be used: {error!r}") from error
+        raise RaceError(f"The model cannot be used: {error!r}") from error
     finally:
         _activity.in_model = False
 

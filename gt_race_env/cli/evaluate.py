@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gt_race_env.cli.common import in_progress
+from gt_race_env.errors import RaceError
 
 if TYPE_CHECKING:
     from gt_race_env.benchmark.lineups import Lineup
@@ -41,12 +42,12 @@ def evaluate(
     from gt_race_env.benchmark.scorecard import load_scorecard
 
     if out.is_dir() or out.suffix.lower() != ".json":
-        raise ValueError(f"--out must name a .json file, not {out}.")
+        raise RaceError(f"--out must name a .json file, not {out}.")
     if out.exists():
         try:
             load_scorecard(out)
         except ValueError as error:
-            raise ValueError(f"{out} exists, and is not a scorecard. Choose another --out.") from error
+            raise RaceError(f"{out} exists, and is not a scorecard. Choose another --out.") from error
     card = score_guarded(chosen_suite(quick, seed), *find_lineup(policy), workers)
     card.save(out)
     if as_json:

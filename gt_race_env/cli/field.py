@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gt_race_env.envs.batch import RaceBatch
-from gt_race_env.envs.bots import driving_spec, load_bot_policy, observer_for, read_built_in
-from gt_race_env.envs.reporter import by_car
+from gt_race_env.core.batch import RaceBatch
+from gt_race_env.core.bots import driving_spec, load_bot_policy, observer_for, read_built_in
+from gt_race_env.core.reporter import by_car
+from gt_race_env.errors import RaceError
 from gt_race_env.policy import Policy
 from gt_race_env.race.state import World
-from gt_race_env.race.styles import Driver
+from gt_race_env.race.styles import Style
 
 DEFAULT_PACES = (1.0, 0.905)  # of the first car and the last
 
 
 class Seat(NamedTuple):
     label: str
-    driver: Driver | Policy
+    driver: Style | Policy
 
 
 def _read_seat(text: str) -> Seat:
@@ -33,7 +34,7 @@ def _read_seat(text: str) -> Seat:
 def read_seats(drivers: list[str], count: int) -> list[Seat]:
     """The drivers in turn, or built-in drivers whose paces differ."""
     if len(drivers) > count:
-        raise ValueError(f"There are {len(drivers)} drivers for {count} cars. Raise --cars.")
+        raise RaceError(f"There are {len(drivers)} drivers for {count} cars. Raise --cars.")
     seats = [_read_seat(text) for text in drivers or [f"{pace:.3f}" for pace in np.linspace(*DEFAULT_PACES, count)]]
     return list(itertools.islice(itertools.cycle(seats), count))
 
@@ -42,7 +43,7 @@ def decision_hz(seats: list[Seat], default: int) -> int:
     """The rate that the policies were trained at."""
     rates = {driving_spec(driver).get("decision_hz", default) for _, driver in seats if isinstance(driver, Policy)}
     if len(rates) > 1:
-        raise ValueError(f"The policies decide at different rates, {sorted(rates)} Hz, so they cannot share a race.")
+        raise RaceError(f"The policies decide at different rates, {sorted(rates)} Hz, so they cannot share a race.")
     return rates.pop() if rates else default
 
 
@@ -64,7 +65,7 @@ class Field:
 
     def __init__(self, batch: RaceBatch, seats: list[Seat]) -> None:
         self._batch = batch
-        self._paces = np.array([driver.pace if isinstance(driver, Driver) else 1.0 for _, driver in seats])
+        self._paces = np.array([driver.pace if isinstance(driver, Style) else 1.0 for _, driver in seats])
         self.slowest_pace = float(self._paces.min())
         cars_of: dict[Policy, list[int]] = {}
         for number, (_, driver) in enumerate(seats):

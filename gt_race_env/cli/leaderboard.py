@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gt_race_env.cli.evaluate import WORKERS, Quick, Seed, Workers, chosen_suite
+from gt_race_env.errors import RaceError
 
 if TYPE_CHECKING:
     from gt_race_env.benchmark.leaderboard import Leaderboard
@@ -32,7 +33,7 @@ def leaderboard(
     cache = cache or platformdirs.user_cache_path("gt-race-env") / "leaderboard"
     for flag, folder in (("--out", out), ("--cache", cache)):
         if folder.resolve().is_relative_to(entries.resolve()):
-            raise ValueError(f"{folder} lies inside {entries}, among the entries. Choose another {flag}.")
+            raise RaceError(f"{folder} lies inside {entries}, among the entries. Choose another {flag}.")
     site.check_destination(out)
     suite = chosen_suite(quick, seed)
     results = Cache(cache, suite)
@@ -44,7 +45,7 @@ def leaderboard(
         _print_standings(board)
         print(f"Site: {out / site.INDEX_FILE}")
     if board.refused and (strict or not board.standings):
-        raise ValueError(f"Refused: {', '.join(board.refused)}.")
+        raise RaceError(f"Refused: {', '.join(board.refused)}.")
 
 
 def _print_standings(board: "Leaderboard") -> None:

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from gt_race_env.cli import compare, evaluate, explore, leaderboard, plot, race, replay, speed, submit, track, train
+from gt_race_env.errors import RaceError
 from gt_race_env.extras import MissingExtraError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -29,6 +30,6 @@ def describe() -> None:
 def main() -> None:
     try:
         app()
-    except (ValueError, OSError, MissingExtraError) as error:
+    except (RaceError, OSError, MissingExtraError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -9,6 +9,7 @@ from rich.console import Console
 
 from gt_race_env.cli.common import JsonOption
 from gt_race_env.cli.replay import CAR_HELP, RECORDING_HELP
+from gt_race_env.errors import RaceError
 from gt_race_env.view.export import save_csv
 from gt_race_env.view.laps import ALL, choose_laps, laps_to_compare
 from gt_race_env.view.outputs import output_path
@@ -30,9 +31,9 @@ def plot(
     from gt_race_env.view.plots import save_plots
 
     if csv and output_path(csv, ".csv").exists() and not force:
-        raise ValueError(f"{csv} exists. Choose another --csv, or replace it with --force.")
+        raise RaceError(f"{csv} exists. Choose another --csv, or replace it with --force.")
     if csv and not out and (start, end) != (None, None):
-        raise ValueError("--from and --to zoom the plots. Choose the rows of --csv with --car and --lap.")
+        raise RaceError("--from and --to zoom the plots. Choose the rows of --csv with --car and --lap.")
     distinct = len({file.name for file in files}) == len(files)
     with Console(stderr=True).status("Reading the laps"):
         recordings = {file.name if distinct else str(file): load_recording(file) for file in files}

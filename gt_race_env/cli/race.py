@@ -17,11 +17,12 @@ from rich.text import Text
 from gt_race_env import checks
 from gt_race_env.cli.common import INTERRUPTED, TRACK_HELP, ForceOption, JsonOption
 from gt_race_env.cli.field import Field, Seat, decision_hz, read_seats
-from gt_race_env.envs.batch import RaceBatch
-from gt_race_env.envs.options import MAX_LAPS, Options
+from gt_race_env.core.batch import RaceBatch
+from gt_race_env.core.options import MAX_LAPS, Options
+from gt_race_env.errors import RaceError
 from gt_race_env.physics.car import shipped_cars
 from gt_race_env.race.state import MAX_CARS
-from gt_race_env.race.styles import STYLES, Driver
+from gt_race_env.race.styles import STYLES, Style
 from gt_race_env.view.frames import clock
 
 if TYPE_CHECKING:
@@ -57,11 +58,11 @@ def race(
 ) -> None:
     """Run a race and print its classification."""
     if record is not None and record.expanduser().is_file() and not force:
-        raise ValueError(f"{record} exists. Choose another --record, or replace it with --force.")
+        raise RaceError(f"{record} exists. Choose another --record, or replace it with --force.")
     models = car or ["gt3"]
     if len(models) > cars:
-        raise ValueError(f"There are {len(models)} kinds of car for {cars} cars. Raise --cars.")
-    seats = [Seat("you", Driver())] * drive + read_seats(driver or ["1"] * (len(set(models)) > 1), cars - drive)
+        raise RaceError(f"There are {len(models)} kinds of car for {cars} cars. Raise --cars.")
+    seats = [Seat("you", Style())] * drive + read_seats(driver or ["1"] * (len(set(models)) > 1), cars - drive)
     options = Options(
         num_cars=cars,
         track=track,

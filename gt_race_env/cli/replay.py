@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from gt_race_env.cli.common import in_progress
+from gt_race_env.errors import RaceError
 from gt_race_env.view.recording import load_recording
 
 RECORDING_HELP = "From gt-race race --record, or from an env's record option."
@@ -19,7 +20,7 @@ def _read_size(text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
     if not (match := re.fullmatch(r"\s*(\d+)\s*[xX×]\s*(\d+)\s*", text)):
-        raise ValueError(f"--size is a width and a height in pixels, such as 1280x720, not {text!r}.")
+        raise RaceError(f"--size is a width and a height in pixels, such as 1280x720, not {text!r}.")
     return int(match[1]), int(match[2])
 
 
@@ -43,11 +44,11 @@ def replay(
     from gt_race_env.view.video import save_stills, save_video
 
     if not video and (speed != 1 or fps is not None):
-        raise ValueError("--speed and --fps need --video. The page has its own speed control.")
+        raise RaceError("--speed and --fps need --video. The page has its own speed control.")
     if not (video or stills) and (start, end, size) != (None, None, None):
-        raise ValueError("--from, --to and --size need --video or --stills. The page holds the whole race.")
+        raise RaceError("--from, --to and --size need --video or --stills. The page holds the whole race.")
     if out and out.suffix.lower() in (".mp4", ".gif"):
-        raise ValueError(f"--out names the page. For a video, use --video {out}.")
+        raise RaceError(f"--out names the page. For a video, use --video {out}.")
     recording, pixels = load_recording(file), _read_size(size)
     if out or open_page or not (video or stills):
         page = out or file.with_suffix(".html")

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from gt_race_env.cli.common import INTERRUPTED
+from gt_race_env.errors import RaceError
 from gt_race_env.extras import require
 
 Clock = Annotated[str | None, typer.Option(help="What --minutes counts: wall (the default) or cpu time.")]
@@ -47,7 +48,7 @@ def require_training() -> None:
 def recorded_settings(out: Path | None, *kind: Any) -> Any:
     """Of the run to resume. `kind` is its record's class, if it is not a training run."""
     if out is None:
-        raise ValueError("--resume needs --out, the folder of the run to continue.")
+        raise RaceError("--resume needs --out, the folder of the run to continue.")
     require("filelock", "train")
     from gt_race_baselines.runs import read_record
 

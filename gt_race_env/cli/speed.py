@@ -9,6 +9,7 @@ import typer
 
 import gt_race_env
 from gt_race_env import checks
+from gt_race_env.errors import RaceError
 from gt_race_env.extras import MissingExtraError
 from gt_race_env.speed import overheads, throughput, watching
 from gt_race_env.speed.cases import CASES, FULL_RACES, TIME_TRIALS
@@ -43,7 +44,7 @@ def speed(
     cases = {case.name: case for case in CASES}
     names = [name for name in (*cases, *_FIGURES) if only.lower() in name.lower()]
     if not names:
-        raise ValueError(f"Nothing has {only!r} in its name. There are: {'; '.join((*cases, *_FIGURES))}.")
+        raise RaceError(f"Nothing has {only!r} in its name. There are: {'; '.join((*cases, *_FIGURES))}.")
 
     yardstick = _if_installed("the yardstick", Yardstick) if cases.keys() & names else None
     report: dict[str, Any] = {"track": circuit.name, "cases": [], "figures": {}}

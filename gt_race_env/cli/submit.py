@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gt_race_env.cli.evaluate import WORKERS, Workers, chosen_suite, score_guarded
+from gt_race_env.errors import RaceError
 
 
 def submit(
@@ -33,7 +34,7 @@ def submit(
         circuit, equals, its_policy = specialist.partition("=")
         circuit = circuit.strip().lower()
         if not equals or circuit in sources:
-            raise ValueError(f"--on takes CIRCUIT=POLICY once for each circuit, such as coast=a.onnx: {specialist!r}.")
+            raise RaceError(f"--on takes CIRCUIT=POLICY once for each circuit, such as coast=a.onnx: {specialist!r}.")
         sources[circuit] = find_source(its_policy)
     lineup = make_lineup(sources)
     details = {"name": name.strip(), "authors": authors or [], "description": description, "url": url}
@@ -43,7 +44,7 @@ def submit(
     folder = out or Path("entries", "-".join(re.findall(r"\w+", name.lower())) or "entry")
     entries.check_folder_name(folder)
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise ValueError(f"{folder} exists. Delete it to replace that entry, or choose another --out.")
+        raise RaceError(f"{folder} exists. Delete it to replace that entry, or choose another --out.")
 
     card = score_guarded(chosen_suite(quick=True, seed=None), manifest.name, lineup, workers)
     manifest.observation = card.observation

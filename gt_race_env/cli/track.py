@@ -11,6 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from gt_race_env.cli.common import TRACK_HELP, ForceOption, JsonOption
+from gt_race_env.errors import RaceError
 from gt_race_env.files import atomic_path
 
 if TYPE_CHECKING:
@@ -73,14 +74,14 @@ def _write_track(
     from gt_race_env.track.loading import load_source, track_from
 
     if out.suffix.lower() != ".toml":
-        raise ValueError(f"--out must end in .toml, and {str(out)!r} does not.")
+        raise RaceError(f"--out must end in .toml, and {str(out)!r} does not.")
     with Console(stderr=True).status("Building the circuit"):
         source = load_source(origin, width=width, scale=scale)
         figures = _figures(track_from(source, origin), car)
         content = native_text(source).encode()
     # Track files get edited by hand, so one that differs is not replaced unasked.
     if out.exists() and not force and out.read_bytes() != content:
-        raise ValueError(f"{out} exists and differs. Choose another --out, or replace it with --force.")
+        raise RaceError(f"{out} exists and differs. Choose another --out, or replace it with --force.")
     with atomic_path(out) as scratch:
         scratch.write_bytes(content)
     return figures
@@ -115,7 +116,7 @@ def show(
 
     chosen = name or track
     if not chosen or (name and track):
-        raise ValueError("Name one track, as in: gt-race track show lakeside")
+        raise RaceError("Name one track, as in: gt-race track show lakeside")
     with Console(stderr=True).status("Drawing the circuit"):
         circuit = load_track(chosen, width=width, scale=scale)
         out = out or Path(re.sub(r"\W+", "-", Path(chosen).stem) + ".png")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from gt_race_env import checks
-from gt_race_env.envs.batch import RaceBatch, Snapshot
-from gt_race_env.envs.reporter import Transition
+from gt_race_env.core.batch import RaceBatch, Snapshot
+from gt_race_env.core.reporter import Transition
+from gt_race_env.errors import RaceError
 from gt_race_env.race.results import describe
 from gt_race_env.race.starts import PLACEMENT_KEYS
 from gt_race_env.race.telemetry import Telemetry
@@ -76,7 +77,7 @@ class RaceAccess:
         """For evaluation: which pixels of each driven car's `top_down` image show each car, by slot and then car."""
         group = self.batch.observer.groups.get("top_down")
         if not isinstance(group, TopDownGroup):
-            raise ValueError('car_masks needs the "top_down" image. Add it to observation.')
+            raise RaceError('car_masks needs the "top_down" image. Add it to observation.')
         masks = group.masks(self.batch.world, np.arange(self.batch.driven))
         return masks.reshape(-1, *masks.shape[2:])
 
@@ -118,7 +119,7 @@ class RaceAccess:
 
     def _render(self) -> np.ndarray | None:
         if self.batch.watcher is None or self.batch.options.render_mode is None:
-            raise ValueError('This env has no render_mode. Make it with render_mode="rgb_array" or "human".')
+            raise RaceError('This env has no render_mode. Make it with render_mode="rgb_array" or "human".')
         self.batch.require_started()
         return self.batch.watcher.render()
 

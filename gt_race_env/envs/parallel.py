@@ -10,11 +10,12 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from gt_race_env.envs.actions import action_space, read_action, read_agent_actions
-from gt_race_env.envs.batch import RaceBatch, Snapshot
+from gt_race_env.core.actions import action_space, read_action, read_agent_actions
+from gt_race_env.core.batch import RaceBatch, Snapshot
+from gt_race_env.core.options import RENDER_MODES, read_options
+from gt_race_env.core.reporter import Transition
 from gt_race_env.envs.common import RaceAccess
-from gt_race_env.envs.options import RENDER_MODES, read_options
-from gt_race_env.envs.reporter import Transition
+from gt_race_env.errors import RaceError
 from gt_race_env.task.global_state import global_state, state_space
 
 
@@ -140,7 +141,7 @@ class TurnRace(parallel_to_aec_wrapper):
 
     def restore(self, snapshot: TurnSnapshot) -> None:
         if not isinstance(snapshot, TurnSnapshot):
-            raise ValueError(f"restore needs what this env's snapshot() returns, not a {type(snapshot).__name__}.")
+            raise RaceError(f"restore needs what this env's snapshot() returns, not a {type(snapshot).__name__}.")
         self.env.restore(snapshot.race)
         self.__dict__.update(copy.deepcopy(snapshot.turn), render_mode=self.render_mode)
 

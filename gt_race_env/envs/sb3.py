@@ -6,8 +6,9 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
-from gt_race_env.envs.actions import action_space
+from gt_race_env.core.actions import action_space
 from gt_race_env.envs.slots import SlotAccess
+from gt_race_env.errors import RaceError
 
 
 class SB3Races(SlotAccess, VecEnv):
@@ -28,7 +29,7 @@ class SB3Races(SlotAccess, VecEnv):
 
     def set_options(self, options: list[dict] | dict | None = None) -> None:
         if isinstance(options, list) and any(each != options[0] for each in options):
-            raise ValueError("All races take the same reset options. Pass one dict.")
+            raise RaceError("All races take the same reset options. Pass one dict.")
         super().set_options(options)
 
     def step_async(self, actions: np.ndarray) -> None:

@@ -5,10 +5,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from gt_race_env.envs.actions import action_space, read_action
-from gt_race_env.envs.batch import RaceBatch
+from gt_race_env.core.actions import action_space, read_action
+from gt_race_env.core.batch import RaceBatch
+from gt_race_env.core.options import RENDER_MODES, TRAINING_DEFAULTS, read_options
 from gt_race_env.envs.common import RaceAccess
-from gt_race_env.envs.options import RENDER_MODES, TRAINING_DEFAULTS, read_options
+from gt_race_env.errors import RaceError
 
 
 class SingleRace(RaceAccess, gymnasium.Env):
@@ -18,7 +19,7 @@ class SingleRace(RaceAccess, gymnasium.Env):
 
     def __init__(self, **options: Any) -> None:
         if options.get("num_cars", 1) != 1:
-            raise ValueError("A Gymnasium env drives one car. Add others with bots, or use gt_race_env.parallel_env.")
+            raise RaceError("A Gymnasium env drives one car. Add others with bots, or use gt_race_env.parallel_env.")
         self.batch = RaceBatch(read_options(TRAINING_DEFAULTS | options))
         self.metadata = self.metadata | {"render_fps": self.batch.options.decision_hz}
         self.render_mode = self.batch.options.render_mode

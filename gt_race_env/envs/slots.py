@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gt_race_env.envs.actions import read_slot_actions
-from gt_race_env.envs.batch import RaceBatch
+from gt_race_env.core.actions import read_slot_actions
+from gt_race_env.core.batch import RaceBatch
+from gt_race_env.core.options import TRAINING_DEFAULTS, read_options
+from gt_race_env.core.reporter import Transition
 from gt_race_env.envs.common import RaceAccess
-from gt_race_env.envs.options import TRAINING_DEFAULTS, read_options
-from gt_race_env.envs.reporter import Transition
 
 
 class SlotAccess(RaceAccess):

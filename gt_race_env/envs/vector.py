@@ -7,10 +7,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from gt_race_env import checks
-from gt_race_env.envs.actions import action_space
-from gt_race_env.envs.options import RENDER_MODES
-from gt_race_env.envs.reporter import Transition
+from gt_race_env.core.actions import action_space
+from gt_race_env.core.options import RENDER_MODES
+from gt_race_env.core.reporter import Transition
 from gt_race_env.envs.slots import SlotAccess
+from gt_race_env.errors import RaceError
 
 _MODES = {mode.value: mode for mode in (AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP)}
 
@@ -44,7 +45,7 @@ class VectorRaces(SlotAccess, VectorEnv):
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if isinstance(options, dict) and "reset_mask" in options:
-            raise ValueError("reset_mask is not supported: races reset themselves when they end.")
+            raise RaceError("reset_mask is not supported: races reset themselves when they end.")
         transition = self.batch.reset(seed, options)
         super().reset(seed=None if seed is None or checks.is_list(seed) else int(seed))
         self._adopt(transition)
@@ -97,6 +98,6 @@ def vector_env(num_races: int = 1, **options: Any) -> VectorRaces:
 def make_vec(num_envs: int = 1, max_episode_steps: int | None = None, **options: Any) -> VectorRaces:
     """What `gymnasium.make_vec` calls."""
     if options.get("num_cars", 1) != 1:
-        raise ValueError("A Gymnasium env drives one car. Add others with bots, or use gt_race_env.vector_env.")
+        raise RaceError("A Gymnasium env drives one car. Add others with bots, or use gt_race_env.vector_env.")
     options.setdefault("max_cycles", max_episode_steps)
     return VectorRaces(num_envs, **options)

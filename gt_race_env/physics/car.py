@@ -11,6 +11,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from gt_race_env.errors import RaceError
+
 FORMAT_VERSION = 1
 MAX_GEARS = 10
 MAX_FILE_BYTES = 100_000
@@ -45,7 +47,7 @@ class Body(_Table, frozen=True):
 
     def __post_init__(self) -> None:
         if self.wheelbase > self.length or self.track_width > self.width:
-            raise ValueError("the wheels lie outside the body: wheelbase and track_width must fit length and width")
+            raise RaceError("the wheels lie outside the body: wheelbase and track_width must fit length and width")
 
 
 class Suspension(_Table, frozen=True):
@@ -79,11 +81,11 @@ class Drivetrain(_Table, frozen=True):
 
     def __post_init__(self) -> None:
         if any(low[0] >= high[0] for low, high in itertools.pairwise(self.torque_curve)):
-            raise ValueError("torque_curve must list [rpm, torque] pairs by rising rpm")
+            raise RaceError("torque_curve must list [rpm, torque] pairs by rising rpm")
         if any(low <= high for low, high in itertools.pairwise(self.gears)):
-            raise ValueError("gears must list engine turns per wheel turn from first gear down, each below the last")
+            raise RaceError("gears must list engine turns per wheel turn from first gear down, each below the last")
         if self.launch_rpm >= self.torque_curve[-1][0]:
-            raise ValueError("launch_rpm must be below the last rpm of torque_curve, which is the rev limit")
+            raise RaceError("launch_rpm must be below the last rpm of torque_curve, which is the rev limit")
 
     @property
     def rev_limit(self) -> float:
@@ -142,7 +144,7 @@ def load_car(name_or_path: str | os.PathLike[str] | Car) -> Car:
     if isinstance(name_or_path, str) and name_or_path.lower() in shipped_cars():
         return _shipped_car(name_or_path.lower())
     if not isinstance(name_or_path, str | os.PathLike) or not Path(name_or_path).expanduser().is_file():
-        raise ValueError(f"Unknown car {name_or_path!r}. Choose {', '.join(shipped_cars())} or a TOML file's path.")
+        raise RaceError(f"Unknown car {name_or_path!r}. Choose {', '.join(shipped_cars())} or a TOML file's path.")
     return _read_car(Path(name_or_path).expanduser())
 
 
@@ -153,27 +155,27 @@ def _shipped_car(name: str) -> Car:
 
 def _read_car(path: Path) -> Car:
     if path.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is too large for a car file: the limit is {MAX_FILE_BYTES:,} bytes.")
+        raise RaceError(f"{path} is too large for a car file: the limit is {MAX_FILE_BYTES:,} bytes.")
     try:
         fields = _lower_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         version = fields.pop("version", None)
         if version != FORMAT_VERSION:
             found = "the file has no version" if version is None else f"the file's version is {version!r}"
-            raise ValueError(f"this release reads `version = {FORMAT_VERSION}`, and {found}")
+            raise RaceError(f"this release reads `version = {FORMAT_VERSION}`, and {found}")
         fields = {"name": path.stem} | fields
         if "base" in fields:
             fields = _on_base(fields)
         return msgspec.convert(fields, Car)
     except UnicodeDecodeError as error:
-        raise ValueError(f"Car file {path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise RaceError(f"Car file {path} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, msgspec.ValidationError) as error:
-        raise ValueError(f"Car file {path}: {error}. Values are in SI units; see docs/cars.md.") from error
+        raise RaceError(f"Car file {path}: {error}. Values are in SI units; see docs/cars.md.") from error
 
 
 def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
     lowered = {key.lower(): _lower_keys(value) if isinstance(value, dict) else value for key, value in table.items()}
     if len(lowered) < len(table):
-        raise ValueError(f"a key appears twice, in different letter case, among {', '.join(table)}")
+        raise RaceError(f"a key appears twice, in different letter case, among {', '.join(table)}")
     return lowered
 
 
@@ -181,7 +183,7 @@ def _on_base(changes: dict[str, Any]) -> dict[str, Any]:
     """The shipped car that `base` names, with the file's values laid over it."""
     base = str(changes.pop("base")).lower()
     if base not in shipped_cars():
-        raise ValueError(f"base is {base!r}, but must be one of {', '.join(shipped_cars())}")
+        raise RaceError(f"base is {base!r}, but must be one of {', '.join(shipped_cars())}")
     fields = msgspec.to_builtins(_shipped_car(base))
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(fields.get(key), dict)

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.physics.car import MAX_GEARS, Car
 from gt_race_env.physics.constants import AIR_DENSITY, GRAVITY, MAX_SPEED, TICK, TICKS_PER_SECOND
 
@@ -172,7 +173,7 @@ def _drivetrain(car: Car) -> dict[str, object]:
     curve = np.interp(revs, rpm * math.tau / 60, torque) * drivetrain.efficiency
     gears = np.array(drivetrain.gears)
     if drivetrain.rev_limit / gears[-1] * car.tyres.radius > MAX_SPEED:
-        raise ValueError(f"Car {car.name!r} is geared for over {MAX_SPEED:.0f} m/s. Raise the last of its gears.")
+        raise RaceError(f"Car {car.name!r} is geared for over {MAX_SPEED:.0f} m/s. Raise the last of its gears.")
 
     # Change up where the next gear pulls harder, or else just short of the limiter.
     upshift = np.full(MAX_GEARS, np.inf)
@@ -205,7 +206,7 @@ def _check_stable(name: str, model: np.void) -> None:
     }
     for mode, (lever, spring, inertia) in modes.items():
         if (lever @ spring * TICK**2 + 2 * lever @ model["damper"] * TICK) / inertia > 3:  # 4 diverges
-            raise ValueError(
+            raise RaceError(
                 f"Car {name!r} is too stiff in {mode} for {TICKS_PER_SECOND} Hz physics. "
                 "Soften its springs, dampers or anti-roll bars, or raise its mass and inertia."
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.kernels.jit import Record, Records, entry, inline, kernel
 from gt_race_env.kernels.lanes import load, maximum, minimum, sqrt
 from gt_race_env.kernels.maths import total
@@ -49,7 +50,7 @@ def reference_lap(track: Track, car: Car) -> ReferenceLap:
     if car not in laps:
         margin, width = line_margin(car), narrowest(track)
         if width < 2 * margin:
-            raise ValueError(
+            raise RaceError(
                 f"Track {track.name!r} narrows to {width:.1f} m, and car {car.name!r} needs {2 * margin:.1f} m. "
                 "Load the track with a greater `width` or `scale`."
             )

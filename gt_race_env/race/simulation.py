@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.physics.bullet import ContactSolver
 from gt_race_env.physics.car import Car
 from gt_race_env.physics.model import MODEL, build_model
@@ -14,7 +15,7 @@ from gt_race_env.race.driver import drive_cars
 from gt_race_env.race.plans import TrackTables, plan_for
 from gt_race_env.race.starts import LEAST_LAP_PER_CAR, Venue, line_up, within_one_lap
 from gt_race_env.race.state import CAR, DRIVER, EVENT, RACE, World, event_capacity
-from gt_race_env.race.styles import Driver
+from gt_race_env.race.styles import Style
 from gt_race_env.race.tick import advance, begin_step
 from gt_race_env.track.ribbon import Track
 
@@ -42,7 +43,7 @@ class RaceCopy(NamedTuple):
     track: Track
 
 
-class Runner:
+class Stepper:
     """Steps a range of the batch's races. Each thread has its own, with its own PyBullet client."""
 
     def __init__(self, world: World, logs: list[list[Event]], races: slice) -> None:
@@ -76,7 +77,7 @@ class Runner:
 class Simulation:
     """Races with the same cars and rules, each on its own track."""
 
-    def __init__(self, tracks: Sequence[Track], cars: Sequence[Car], names: list[str], runners: int = 1) -> None:
+    def __init__(self, tracks: Sequence[Track], cars: Sequence[Car], names: list[str], steppers: int = 1) -> None:
         self.cars, self.names = tuple(cars), names
         self.tracks = list(tracks)
         self.logs: list[list[Event]] = [[] for _ in tracks]
@@ -89,8 +90,8 @@ class Simulation:
             np.concatenate([build_model(car) for car in cars]).view(MODEL),  # see TrackTables
             *self._tables.arrays,
         )
-        bounds = np.linspace(0, count, min(runners, count) + 1).astype(int).tolist()
-        self.runners = [Runner(self.world, self.logs, slice(*ends)) for ends in itertools.pairwise(bounds)]
+        bounds = np.linspace(0, count, min(steppers, count) + 1).astype(int).tolist()
+        self.steppers = [Stepper(self.world, self.logs, slice(*ends)) for ends in itertools.pairwise(bounds)]
 
     def venue(self, track: Track) -> Venue:
         if track in self._venues:
@@ -98,7 +99,7 @@ class Simulation:
         return Venue(track, np.min([plan_for(track, car)["crowded_speed"] for car in set(self.cars)], axis=0))
 
     def prepare(
-        self, track: Track, rules: np.ndarray, placements: np.ndarray, drivers: Sequence[Driver | int], strict: bool
+        self, track: Track, rules: np.ndarray, placements: np.ndarray, drivers: Sequence[Style | int], strict: bool
     ) -> RaceCopy:
         """A race at its start. `rules` is a RACE array of one; a driver is built in, or the number of a policy.
 
@@ -108,9 +109,9 @@ class Simulation:
         race, cars = rules.copy(), np.zeros((1, len(self.cars)), CAR)
         tables.point_at(track, race, cars)
         race["size"] = len(placements)
-        cars["driver"], cars["policy"] = np.array(Driver(), DRIVER), -1
+        cars["driver"], cars["policy"] = np.array(Style(), DRIVER), -1
         for car, driver in zip(cars[0, race["driven"][0] :], drivers, strict=False):
-            if isinstance(driver, Driver):
+            if isinstance(driver, Style):
                 car["driver"], car["automatic"] = driver, True
                 race["has_bots"] = race["bots_due"] = True
             else:
@@ -119,7 +120,7 @@ class Simulation:
         blocked, blocker = line_up(world, within_one_lap(placements, track.length))
         if strict and blocked >= 0:
             obstacle = self.names[blocker] if blocker >= 0 else "the wall, or lies beyond it"
-            raise ValueError(f"The placement of {self.names[blocked]} overlaps {obstacle}. Change its s or offset.")
+            raise RaceError(f"The placement of {self.names[blocked]} overlaps {obstacle}. Change its s or offset.")
         return RaceCopy(race, cars, (), track)
 
     def copy_out(self, index: int) -> RaceCopy:
@@ -137,8 +138,8 @@ class Simulation:
         if any(copy.track not in self._venues for copy in copies.values()):
             self._adopt(self._tables_for(self.tracks))
             self.world = World(*self.world[:4], *self._tables.arrays)
-            for runner in self.runners:
-                runner.world = self.world.part(runner.races.start, runner.races.stop)
+            for stepper in self.steppers:
+                stepper.world = self.world.part(stepper.races.start, stepper.races.stop)
             moved = range(len(self.tracks))
         for index in moved:
             self._tables.point_at(self.tracks[index], self.world.races[index], self.world.cars[index])
@@ -150,13 +151,13 @@ class Simulation:
         return actions
 
     def close(self) -> None:
-        for runner in self.runners:
-            runner.close()
+        for stepper in self.steppers:
+            stepper.close()
 
     def _tables_for(self, tracks: Sequence[Track]) -> TrackTables:
         for track in set(tracks):
             if track.length < LEAST_LAP_PER_CAR * len(self.cars):
-                raise ValueError(
+                raise RaceError(
                     f"Track {track.name!r} is {track.length:.0f} m long, too short for {len(self.cars)} cars: "
                     f"each needs {LEAST_LAP_PER_CAR:.0f} m. Use fewer cars, or load it with a greater `scale`."
                 )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gt_race_env import checks
+from gt_race_env.errors import RaceError
 from gt_race_env.kernels.jit import Records, entry, inline
 from gt_race_env.kernels.lanes import vec
 from gt_race_env.physics.chassis import place
@@ -83,12 +84,12 @@ STARTS: dict[str, Start] = {"grid": grid, "rolling": rolling, "spread": spread}
 def read_placements(cars: Any, names: list[str]) -> np.ndarray:
     """Placements from the caller's list of dicts, one for each of the named cars."""
     if not checks.is_list(cars):
-        raise ValueError(f'"cars" must be a list with a dict for each car, such as {{"s": 120.0}}, not {cars!r}.')
+        raise RaceError(f'"cars" must be a list with a dict for each car, such as {{"s": 120.0}}, not {cars!r}.')
     placements = np.zeros(len(names), PLACEMENT)
     for index, (name, given) in enumerate(zip(names, checks.one_each('"cars"', cars, len(names), "cars"), strict=True)):
         checks.mapping(f"the placement of {name}", given, PLACEMENT_KEYS)
         if "s" not in given:
-            raise ValueError(f'The placement of {name} needs "s", its metres along the centre line.')
+            raise RaceError(f'The placement of {name} needs "s", its metres along the centre line.')
         placements[index] = tuple(checks.finite(f"{key} of {name}", given.get(key, 0.0)) for key in PLACEMENT_KEYS)
         checks.number(f"heading of {name}, in radians,", given.get("heading", 0.0), -math.tau, math.tau)
         checks.number(f"speed of {name}", given.get("speed", 0.0), -MAX_PLACED_SPEED, MAX_PLACED_SPEED)

@@ -8,7 +8,7 @@ from gt_race_env import checks
 PACE_RANGE = (0.1, 1.0)
 
 
-class Driver(NamedTuple):
+class Style(NamedTuple):
     """The fields are those of the DRIVER record."""
 
     pace: float = 1.0
@@ -19,11 +19,11 @@ class Driver(NamedTuple):
 
 
 STYLES = {
-    "racer": Driver(),
-    "cautious": Driver(room=1.5, headway=0.5),
-    "aggressive": Driver(room=0.35, headway=0.05),
-    "defender": Driver(defends=True),
-    "follower": Driver(sees_traffic=False),
+    "racer": Style(),
+    "cautious": Style(room=1.5, headway=0.5),
+    "aggressive": Style(room=0.35, headway=0.05),
+    "defender": Style(defends=True),
+    "follower": Style(sees_traffic=False),
 }
 
 TRAINING_POPULATION = tuple(
@@ -31,7 +31,7 @@ TRAINING_POPULATION = tuple(
 )
 
 
-def read_driver(description: Any) -> Driver:
+def read_driver(description: Any) -> Style:
     """A driver from a pace, a style's name, or a dict with "style" and "pace"."""
     if not isinstance(description, Mapping):
         description = {"style" if isinstance(description, str) else "pace": description}

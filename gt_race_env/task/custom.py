@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.race.state import World
 from gt_race_env.race.telemetry import Telemetry
 from gt_race_env.task.groups.base import BOUND, FeatureGroup
@@ -27,9 +28,9 @@ def evaluate(function: TelemetryFunction, world: World, wanted: np.ndarray | Non
     try:
         values = np.asarray(returned, dtype=float)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name_of(function)} must return an array of numbers: {error}") from error
+        raise RaceError(f"{name_of(function)} must return an array of numbers: {error}") from error
     if values.ndim not in (1, 2) or len(values) != world.cars.size or not values.size:
-        raise ValueError(
+        raise RaceError(
             f"{name_of(function)} returned shape {values.shape}, but must give a value or a row for each of the "
             f"{world.cars.size} cars in its telemetry."
         )
@@ -37,7 +38,7 @@ def evaluate(function: TelemetryFunction, world: World, wanted: np.ndarray | Non
         wanted = np.arange(world.cars.shape[1]) < world.races["size"][:, None]
     values = np.where(wanted[..., None], values.reshape(*world.cars.shape, -1), 0.0)
     if not np.isfinite(values).all():
-        raise ValueError(f"{name_of(function)} returned NaN or infinity.")
+        raise RaceError(f"{name_of(function)} returned NaN or infinity.")
     return values
 
 
@@ -51,5 +52,5 @@ class CustomGroup(FeatureGroup, frozen=True):
     def write(self, world: World, observers: np.ndarray, out: np.ndarray, column: int) -> None:
         values = evaluate(self.function, world)
         if values.shape[-1] != self.size:
-            raise ValueError(f"{name_of(self.function)} gave each car {self.size} values, then {values.shape[-1]}.")
+            raise RaceError(f"{name_of(self.function)} gave each car {self.size} values, then {values.shape[-1]}.")
         out[..., column : column + self.size] = values[:, observers].clip(-BOUND, BOUND)

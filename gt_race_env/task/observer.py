@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gt_race_env import checks
+from gt_race_env.errors import RaceError
 from gt_race_env.race.state import World
 from gt_race_env.task.custom import CustomGroup, evaluate, name_of
 from gt_race_env.task.groups import GROUPS
@@ -39,7 +40,7 @@ class Observer:
                 self._features.append((group, self.size))
                 for feature, size in group.features().items():
                     if feature in self.layout:
-                        raise ValueError(f"Two observation features are named {feature!r}. Rename your function.")
+                        raise RaceError(f"Two observation features are named {feature!r}. Rename your function.")
                     self.layout[feature] = slice(self.size, self.size + size)
                     self.size += size
         self._parts = {name: (group.shape(), np.uint8) for name, group in self._images.items()}
@@ -84,21 +85,21 @@ def _build_groups(wanted: list[Any], options: Mapping[str, Any], sample: World) 
     owners = {option: name for name, kind in GROUPS.items() for option in kind.__struct_fields__}
     checks.mapping("observation_options", options, owners)
     if not wanted:
-        raise ValueError(f"observation names no group. Choose from: {', '.join(map(repr, GROUPS))}.")
+        raise RaceError(f"observation names no group. Choose from: {', '.join(map(repr, GROUPS))}.")
     plain = {key: np.asarray(value).tolist() for key, value in options.items()}
     groups: dict[str, Group] = {}
     for group in wanted:
         name = name_of(group) if callable(group) else checks.choice("observation group", group, GROUPS)
         if name in groups:
-            raise ValueError(f"observation names {name!r} twice.")
+            raise RaceError(f"observation names {name!r} twice.")
         if callable(group):
             groups[name] = CustomGroup(group, evaluate(group, sample).shape[-1])
             continue
         try:
             groups[name] = msgspec.convert(plain, GROUPS[name])
         except msgspec.ValidationError as error:
-            raise ValueError(f"Bad observation_options for the {name!r} group: {error}.") from error
+            raise RaceError(f"Bad observation_options for the {name!r} group: {error}.") from error
     for option in options:
         if owners[option] not in groups:
-            raise ValueError(f"observation_options sets {option!r}, but observation has no {owners[option]!r} group.")
+            raise RaceError(f"observation_options sets {option!r}, but observation has no {owners[option]!r} group.")
     return groups

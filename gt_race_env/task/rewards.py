@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gt_race_env import checks
+from gt_race_env.errors import RaceError
 from gt_race_env.kernels.jit import Record, entry, inline
 from gt_race_env.race.state import Heat, World, heat_of
 from gt_race_env.task.custom import TelemetryFunction, evaluate, name_of
@@ -24,7 +25,7 @@ class Rewarder:
         self._chosen: dict[str, float] | None = None  # None follows each track's preset
         if isinstance(reward, Mapping):
             if not reward:
-                raise ValueError(f"reward names no term. Choose from: {', '.join(map(repr, TERMS))}.")
+                raise RaceError(f"reward names no term. Choose from: {', '.join(map(repr, TERMS))}.")
             self._chosen = {}
             for key, weight in reward.items():
                 name = name_of(key) if callable(key) else checks.choice("reward term", key, TERMS)
@@ -37,7 +38,7 @@ class Rewarder:
             self._chosen = PRESETS[checks.choice("reward preset", reward, PRESETS)]
         self.names = [*TERMS, *(name_of(function) for function, _ in self._custom)]
         if len(set(self.names)) < len(self.names):
-            raise ValueError(f"Two reward terms share a name, among {', '.join(self.names)}. Rename your function.")
+            raise RaceError(f"Two reward terms share a name, among {', '.join(self.names)}. Rename your function.")
         given = checks.mapping("reward_options", options or {}, RewardOptions._fields)
         self._options = RewardOptions(**{key: checks.number(key, given[key], 0, _MOST_EXPONENT) for key in given})
 
@@ -59,7 +60,7 @@ class Rewarder:
         for column, (function, weight) in enumerate(self._custom, start=len(TERMS)):
             values = evaluate(function, world, racing) if racing.any() else np.zeros((*racing.shape, 1))
             if values.shape[-1] != 1:
-                raise ValueError(f"{name_of(function)} must return one reward for each car, not a row.")
+                raise RaceError(f"{name_of(function)} must return one reward for each car, not a row.")
             everyone[..., column] = weight * values[..., 0] + 0.0  # adding 0 turns -0 into 0
         terms[:] = everyone[:, : self._driven]
         if self._team_share:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.track.ring import Floats, Plan, blur, derivative, lowest_nearby, turns
 from gt_race_env.track.road import NARROWEST_ROAD, RESIZE_ADVICE, Road, check_length, describe_place
 from gt_race_env.track.walls import FOLD_LIMIT, VERGE
@@ -58,17 +59,17 @@ def _ease_tight_bends(original: Road) -> Road:
 
 
 def raceable(road: Road) -> Road:
-    """The road, ready to be cut into stations. Raises ValueError if no car could drive it."""
+    """The road, ready to be cut into stations. Raises RaceError if no car could drive it."""
     steps, width = np.abs(road.chords()), road.left_width + road.right_width
     check_length(float(steps.sum()))
     if width.min() < NARROWEST_ROAD - 1e-6:
-        raise ValueError(
+        raise RaceError(
             f"The road is only {width.min():.1f} m wide at {describe_place(road.centre[width.argmin()])}, which is "
             f"too narrow for a car: the least is {NARROWEST_ROAD:g} m. {RESIZE_ADVICE}"
         )
     slope = np.abs(derivative(road.z)) / steps
     if slope.max() > STEEPEST_SLOPE:
-        raise ValueError(
+        raise RaceError(
             f"The gradient reaches {slope.max():.0%} at {describe_place(road.centre[slope.argmax()])}, and the limit "
             f"is {STEEPEST_SLOPE:.0%}. Check that heights are in metres, and that the lap ends at the height it starts."
         )
@@ -77,7 +78,7 @@ def raceable(road: Road) -> Road:
         road = _ease_tight_bends(road)
         fold, _ = _fold(road)
     if fold.max() > 1.0 or np.mean(fold > FOLD_LIMIT) > MOST_TIGHT_SHARE:
-        raise ValueError(
+        raise RaceError(
             f"The bend at {describe_place(road.centre[fold.argmax()])} is too tight for a road "
             f"{np.median(width):.1f} m wide. Open it up or narrow the road. {RESIZE_ADVICE}"
         )

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import msgspec
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.track.ring import Floats, Plan, ahead, blur, distances, turns
 from gt_race_env.track.road import (
     DEFAULT_KERB,
@@ -81,7 +82,7 @@ class Plot:
 
 
 def _checked_plot(waypoints: list[Waypoint]) -> Plot:
-    """Raises ValueError if the bends do not fit."""
+    """Raises RaceError if the bends do not fit."""
     points = np.array([complex(point.x, point.y) for point in waypoints])
     plot = Plot(points, np.array([point.radius for point in waypoints]))
 
@@ -90,13 +91,11 @@ def _checked_plot(waypoints: list[Waypoint]) -> Plot:
         return f"waypoint {index % len(waypoints) + 1} ({point.name or f'x = {point.x:g}, y = {point.y:g}'})"
 
     for index in np.flatnonzero(points == ahead(points)):
-        raise ValueError(f"{label(index + 1)} repeats {label(index)}. Remove one: the lap closes by itself.")
+        raise RaceError(f"{label(index + 1)} repeats {label(index)}. Remove one: the lap closes by itself.")
     for index in np.flatnonzero((plot.radius == 0) & (np.abs(plot.turn) > SHARPEST_KINK)):
-        raise ValueError(
-            f"The road turns {np.degrees(abs(plot.turn[index])):.0f}° at {label(index)}. Give it a radius."
-        )
+        raise RaceError(f"The road turns {np.degrees(abs(plot.turn[index])):.0f}° at {label(index)}. Give it a radius.")
     for index in np.flatnonzero(plot.straight < -OVERLAP_TOLERANCE):
-        raise ValueError(
+        raise RaceError(
             f"The bends at {label(index)} and {label(index + 1)} overlap by {-plot.straight[index]:.1f} m. "
             "Reduce a radius or move them apart."
         )

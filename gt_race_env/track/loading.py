@@ -9,6 +9,7 @@ from pathlib import Path
 
 import gt_race_maps
 
+from gt_race_env.errors import RaceError
 from gt_race_env.track.fitness import raceable
 from gt_race_env.track.formats import Source, read_file
 from gt_race_env.track.generator import generate_layout
@@ -33,11 +34,11 @@ def load_track(
     """Load a shipped circuit by name, "generated:SEED", or a track file.
 
     `scale` multiplies the coordinates and any widths that the source gives. `width`, in metres, then replaces
-    those widths; a file without any gets 12 m. Raises ValueError, with the cause, if there is no such circuit.
+    those widths; a file without any gets 12 m. Raises RaceError, with the cause, if there is no such circuit.
     """
     if isinstance(name_or_path, Track):
         if width is not None or scale != 1.0:
-            raise ValueError("A Track cannot be resized. Pass width and scale with its name or path.")
+            raise RaceError("A Track cannot be resized. Pass width and scale with its name or path.")
         return name_or_path
     _check_request(name_or_path, width, scale)
     name = _built_in_name(name_or_path)
@@ -53,10 +54,10 @@ def load_source(name_or_path: str | os.PathLike[str], *, width: float | None = N
     if name.startswith(GENERATED):
         seed = name.removeprefix(GENERATED).strip()
         if not seed.isdecimal():
-            raise ValueError(f'The seed in {name_or_path!r} must be a whole number from 0 up, as in "generated:7".')
+            raise RaceError(f'The seed in {name_or_path!r} must be a whole number from 0 up, as in "generated:7".')
         return generate_layout(int(seed)).resized(width, scale)
     if not path.is_file():
-        raise ValueError(
+        raise RaceError(
             f"There is no track or file named {os.fspath(name_or_path)!r}. "
             f'Give one of {", ".join(shipped_tracks())}, "generated:SEED", or the path of a track file.'
         )
@@ -86,11 +87,11 @@ def _built_in_name(name_or_path: str | os.PathLike[str]) -> str:
 
 def _check_request(name_or_path: object, width: float | None, scale: float) -> None:
     if not isinstance(name_or_path, str | os.PathLike):
-        raise ValueError(f'A track is a name, "generated:SEED", a path or a Track, not {name_or_path!r}.')
+        raise RaceError(f'A track is a name, "generated:SEED", a path or a Track, not {name_or_path!r}.')
     if width is not None and not (isinstance(width, numbers.Real) and NARROWEST_ROAD <= width <= WIDEST_ROAD):
-        raise ValueError(f"width must be from {NARROWEST_ROAD:g} to {WIDEST_ROAD:g} m, not {width!r}.")
+        raise RaceError(f"width must be from {NARROWEST_ROAD:g} to {WIDEST_ROAD:g} m, not {width!r}.")
     if not (isinstance(scale, numbers.Real) and SCALES[0] <= scale <= SCALES[1]):
-        raise ValueError(f"scale must be a positive number from {SCALES[0]:g} to {SCALES[1]:g}, not {scale!r}.")
+        raise RaceError(f"scale must be a positive number from {SCALES[0]:g} to {SCALES[1]:g}, not {scale!r}.")
 
 
 @contextlib.contextmanager
@@ -98,4 +99,4 @@ def _blaming(origin: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{os.fspath(origin)}: {error}") from None
+        raise RaceError(f"{os.fspath(origin)}: {error}") from None

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.track.ring import Floats, Plan, ahead, interpolate
 
 DEFAULT_WIDTH = 12.0  # m
@@ -61,7 +62,7 @@ class Labels:
 
 def check_length(length: float) -> None:
     if not SHORTEST_LAP <= length <= LONGEST_LAP:
-        raise ValueError(
+        raise RaceError(
             f"The lap is {length:,.1f} m long, and the limits are {SHORTEST_LAP:.0f} m and "
             f"{LONGEST_LAP / 1000:.0f} km. Check that the points are in driving order. {RESIZE_ADVICE}"
         )

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.track.ring import Floats, ahead, distances, turns
 from gt_race_env.track.road import (
     DEFAULT_KERB,
@@ -68,7 +69,7 @@ class Survey:
         road = _without_repeats(road)
         extent = np.ptp(road.centre.real) + 1j * np.ptp(road.centre.imag)
         if max(extent.real, extent.imag) < DEGREES_EXTENT and np.abs(road.centre).max() < np.hypot(180, 90):
-            raise ValueError(
+            raise RaceError(
                 f"The circuit spans only {extent.real:.2g} by {extent.imag:.2g}, which looks like degrees where "
                 'metres are expected. Name the columns "longitude" and "latitude", or pass a scale.'
             )
@@ -86,7 +87,7 @@ class Survey:
         ranges = dict.fromkeys(ACROSS, (0.0, WIDEST_ROAD)) | {"banking": (-STEEPEST_BANK, STEEPEST_BANK)}
         for name, (low, high) in ranges.items():
             for index in np.flatnonzero((columns[name] < low) | (columns[name] > high)):
-                raise ValueError(
+                raise RaceError(
                     f"{name} is {columns[name][index]:g} {'degrees' if name == 'banking' else 'm'} at point "
                     f"{index + 1}, and must be from {low:g} to {high:g}. Check that column's values and unit."
                 )
@@ -95,13 +96,13 @@ class Survey:
 
 def check_point_count(count: int) -> None:
     if count > MOST_POINTS:
-        raise ValueError(f"There are more than {MOST_POINTS:,} points, which is the limit. One every metre is plenty.")
+        raise RaceError(f"There are more than {MOST_POINTS:,} points, which is the limit. One every metre is plenty.")
 
 
 def _without_repeats(road: Road) -> Road:
     keep = np.abs(road.chords()) > SAME_POINT
     if keep.sum() < FEWEST_POINTS:
-        raise ValueError(f"A circuit needs at least {FEWEST_POINTS} different points, and this has {keep.sum()}.")
+        raise RaceError(f"A circuit needs at least {FEWEST_POINTS} different points, and this has {keep.sum()}.")
     return road.map(lambda values: values[keep])
 
 
@@ -124,7 +125,7 @@ def _one_lap(road: Road) -> Road:
     along = distances(np.abs(np.diff(local)))
     laps = along[-1] / along[returns[0] + 1]
     if laps > 1 + OVERRUN_SHARE:
-        raise ValueError(f"The points go round {laps:.1f} times. Keep one lap, with its points in driving order.")
+        raise RaceError(f"The points go round {laps:.1f} times. Keep one lap, with its points in driving order.")
     return road.map(lambda values: values[: returns[0] + 1])
 
 
@@ -134,13 +135,13 @@ def _check_lap(road: Road, closed: bool) -> None:
     gap = lengths[-1]
     carries_on = max(turn[0], turn[-1]) < CLOSING_KINK and gap < CLOSING_SHARE * lengths.sum()
     if gap > max(CLOSING_GAP, 2 * lengths[:-1].max()) and not (closed or carries_on):
-        raise ValueError(
+        raise RaceError(
             f"The path is open: its last point is {gap:,.0f} m from its first. A track must be a closed loop. Add the "
             "missing points or, if a straight joins the ends, repeat the first point at the end."
         )
     check_length(float(lengths.sum()))
     for index in np.flatnonzero((turn > REVERSAL) & (np.maximum(lengths, ahead(lengths, -1)) > HEADING_BASE)):
-        raise ValueError(
+        raise RaceError(
             f"The path doubles back on itself at {describe_place(road.centre[index])}. Look for a stray point there, "
             "and check that the points are in driving order."
         )

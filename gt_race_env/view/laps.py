@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.race.state import RUNNING
 from gt_race_env.view.frames import clock
 from gt_race_env.view.recording import Recording
@@ -102,7 +103,7 @@ def _merit(lap: Lap) -> tuple[int, float]:
 def _read_lap(text: str) -> int | str:
     word = text.strip().lower()
     if not (word in (BEST, ALL) or word.isdecimal()):
-        raise ValueError(f"A lap is a number from 1, {BEST!r} or {ALL!r}, not {text!r}.")
+        raise RaceError(f"A lap is a number from 1, {BEST!r} or {ALL!r}, not {text!r}.")
     return int(word) if word.isdecimal() else word
 
 
@@ -122,7 +123,7 @@ def choose_laps(recordings: dict[str, Recording], cars: Sequence[str], laps: Seq
             if not any(_pick(own, each) for own in by_car):
                 seen = [lap.number for own in by_car for lap in own]
                 held = f"laps {min(seen)} to {max(seen)}" if seen else "no laps"
-                raise ValueError(f"There is no lap {each} in {source}, which holds {held} of the cars asked for.")
+                raise RaceError(f"There is no lap {each} in {source}, which holds {held} of the cars asked for.")
         chosen += [lap for own in by_car for each in wanted for lap in _pick(own, each)]
     return list(dict.fromkeys(chosen))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.extras import require
 from gt_race_env.files import atomic_path
 from gt_race_env.physics.constants import GRAVITY
@@ -152,10 +153,10 @@ def save_plots(
     """Compare the laps with the first of them, from `start` to `end` metres past the line."""
     target, track = output_path(path, ".png", ".svg", ".pdf"), laps[0].recording.meeting.track
     if len(laps) > len(COLOURS):
-        raise ValueError(f"That is {len(laps)} laps, and a sheet shows at most {len(COLOURS)}. Use --car and --lap.")
+        raise RaceError(f"That is {len(laps)} laps, and a sheet shows at most {len(COLOURS)}. Use --car and --lap.")
     for lap in laps:
         if (other := lap.recording.meeting.track).digest != track.digest:
-            raise ValueError(
+            raise RaceError(
                 f"{laps[0].source} ({track.name}) and {lap.source} ({other.name}) are on different circuits."
             )
     driven = np.concatenate([lap.distance for lap in laps])
@@ -163,7 +164,7 @@ def save_plots(
         start, end = driven.min() - _MAP_MARGIN, driven.max() + _MAP_MARGIN  # unfinished laps fill the sheet
     part = (0.0 if start is None else max(start, 0.0), track.length if end is None else min(end, track.length))
     if not part[0] < part[1]:
-        raise ValueError(f"Nothing lies from {part[0]:g} m to {part[1]:g} m. The lap is {track.length:.0f} m long.")
+        raise RaceError(f"Nothing lies from {part[0]:g} m to {part[1]:g} m. The lap is {track.length:.0f} m long.")
     figure = require("matplotlib.figure", "view").Figure(figsize=SHEET_SIZE, layout="constrained")
     left, right = figure.subfigures(1, 2, width_ratios=(3, 2))
     axes = left.subplot_mosaic([[name] for name in _HEIGHTS], height_ratios=list(_HEIGHTS.values()))

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 import zstandard
 
+from gt_race_env.errors import RaceError
 from gt_race_env.race import simulation
 from gt_race_env.race.state import EVENT_NAMES
 from gt_race_env.track.corners import Corner
@@ -34,11 +35,11 @@ class FileSeries:
 
     def __init__(self, path: Any) -> None:
         if not isinstance(path, str | os.PathLike) or not Path(path).name or Path(path).expanduser().is_dir():
-            raise ValueError(f'record must name the file to write, such as "races/first.gtr", not {path!r}.')
+            raise RaceError(f'record must name the file to write, such as "races/first.gtr", not {path!r}.')
         self._first = Path(path).expanduser().absolute()
         self._first.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(self._first.parent, os.W_OK):
-            raise ValueError(f"Cannot record in {self._first.parent}, which is read-only. Choose another folder.")
+            raise RaceError(f"Cannot record in {self._first.parent}, which is read-only. Choose another folder.")
         self._numbers = itertools.count(1)
         self.paths: list[Path] = []
 

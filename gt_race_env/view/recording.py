@@ -17,6 +17,7 @@ import numpy as np
 import zstandard
 
 from gt_race_env import checks
+from gt_race_env.errors import RaceError
 from gt_race_env.race.state import MAX_CARS
 from gt_race_env.track.corners import Corner
 from gt_race_env.track.ribbon import Track
@@ -143,24 +144,24 @@ def load_recording(path: str | os.PathLike[str]) -> Recording:
     """Read what the `record` option or `gt-race race --record` wrote."""
     source = Path(path).expanduser()
     if not source.is_file():
-        raise ValueError(f"There is no recording at {source}. Make one with: gt-race race --record FILE")
+        raise RaceError(f"There is no recording at {source}. Make one with: gt-race race --record FILE")
     with source.open("rb") as file:
         end = _read_preamble(file, source)
         try:
             return _assemble(_blocks(file, end))
         except (zstandard.ZstdError, struct.error, ValueError, msgspec.DecodeError) as error:
-            raise ValueError(f"The recording {source} is damaged ({error}). Copy or record it again.") from error
+            raise RaceError(f"The recording {source} is damaged ({error}). Copy or record it again.") from error
 
 
 def _read_preamble(file: BinaryIO, source: Path) -> int:
     preamble, size = file.read(PREAMBLE.size), source.stat().st_size
     if not preamble.startswith(MAGIC):
-        raise ValueError(f"{source} is not a gt-race-env recording. Make one with: gt-race race --record FILE")
+        raise RaceError(f"{source} is not a gt-race-env recording. Make one with: gt-race race --record FILE")
     _, version, end = PREAMBLE.unpack(preamble.ljust(PREAMBLE.size, b"\0"))
     if version > FORMAT_VERSION:
-        raise ValueError(f"{source} was recorded by a newer gt-race-env. Upgrade to open it.")
+        raise RaceError(f"{source} was recorded by a newer gt-race-env. Upgrade to open it.")
     if size <= PREAMBLE.size or size < end:
-        raise ValueError(f"The recording {source} is cut off after {size:,} bytes. Copy or record it again.")
+        raise RaceError(f"The recording {source} is cut off after {size:,} bytes. Copy or record it again.")
     return end
 
 
@@ -170,7 +171,7 @@ def _blocks(file: BinaryIO, end: int) -> Iterator[Block]:
         (length,) = BLOCK_LENGTH.unpack(file.read(BLOCK_LENGTH.size))
         compressed = file.read(min(length, _MAX_BLOCK_BYTES))
         if not 0 <= zstandard.frame_content_size(compressed) <= _MAX_BLOCK_BYTES:
-            raise ValueError("a block is too large")
+            raise RaceError("a block is too large")
         yield decoder.decode(decompressor.decompress(compressed))
 
 
@@ -184,7 +185,7 @@ def _unpack_columns(packed: bytes, stored: dict[str, float], wanted: list[str], 
 def _assemble(blocks: Iterator[Block]) -> Recording:
     start = next(blocks, None)
     if not isinstance(start, Start):
-        raise ValueError("it has no start")
+        raise RaceError("it has no start")
     count, circuit = len(start.entrants), start.circuit
     stations = _unpack_columns(circuit.stations, circuit.columns, list(STATION.names or ()), 1).view(STATION).ravel()
     track = Track(circuit.name, circuit.length, stations, tuple(circuit.corners))
@@ -196,13 +197,13 @@ def _assemble(blocks: Iterator[Block]) -> Recording:
             rewards.append(np.frombuffer(block.rewards, "<f4").reshape(shape).T)
             events += block.events
             if (steps := steps + len(frames[-1])) * count > MAX_CAR_STEPS:
-                raise ValueError(f"it holds over {MAX_CAR_STEPS:,} car-steps")
+                raise RaceError(f"it holds over {MAX_CAR_STEPS:,} car-steps")
         elif isinstance(block, Finish):
             results = block.results
     if steps < 2:
-        raise ValueError("it holds no steps")
+        raise RaceError("it holds no steps")
     if not all(0 <= number < count for event in events for number in (event.car, event.other or 0)):
-        raise ValueError("an event names a car that is not in the race")
+        raise RaceError("an event names a car that is not in the race")
     return Recording(
         Meeting(track, start.entrants, start.laps),
         start.time + start.step * np.arange(steps),

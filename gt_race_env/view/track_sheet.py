@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.extras import require
 from gt_race_env.files import atomic_path
 from gt_race_env.physics.car import Car
@@ -134,7 +135,7 @@ def save_track_sheet(track: Track, car: Car, path: str | os.PathLike[str]) -> No
     """Write the picture, in the format that the suffix names."""
     figure = require("matplotlib.figure", "view").Figure(figsize=SHEET_SIZE, layout="constrained")
     if Path(path).suffix.lower().lstrip(".") not in figure.canvas.get_supported_filetypes():
-        raise ValueError(f"Cannot write a picture to {os.fspath(path)!r}. Use a name that ends in .png, .svg or .pdf.")
+        raise RaceError(f"Cannot write a picture to {os.fspath(path)!r}. Use a name that ends in .png, .svg or .pdf.")
     lap = reference_lap(track, car)
     map_axes, height_axes, speed_axes = figure.subplots(3, height_ratios=(6, 1, 1.3))
     draw_road(map_axes, track)

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageColor
 
 from gt_race_env import checks
+from gt_race_env.errors import RaceError
 from gt_race_env.extras import require
 from gt_race_env.files import atomic_path
 from gt_race_env.view import scenery
@@ -32,7 +33,7 @@ def _span(recording: Recording, start: float | None, end: float | None) -> tuple
     first, last = float(recording.times[0]), float(recording.times[-1])
     start, end = first if start is None else start, last if end is None else end
     if not (start < end and start < last and end > first):
-        raise ValueError(
+        raise RaceError(
             f"There is nothing to show from {start:g} s to {end:g} s. The recording runs from {first:g} to {last:g} s."
         )
     return max(start, first), min(end, last)
@@ -86,11 +87,11 @@ def save_video(
     if is_gif:
         fps = _GIF_TICKS / max(round(_GIF_TICKS / fps), 2)
     elif size[0] % 2 or size[1] % 2:
-        raise ValueError(f"An MP4's width and height must be even, and {size[0]}x{size[1]} is not.")
+        raise RaceError(f"An MP4's width and height must be even, and {size[0]}x{size[1]} is not.")
     times = np.arange(*_span(recording, start, end), checks.number("speed", speed, 0.05, 100) / fps).tolist()
     draw = _drawing(recording, car, size)
     if is_gif and len(times) > (most := MAX_GIF_PIXELS // (size[0] * size[1])):
-        raise ValueError(
+        raise RaceError(
             f"A GIF of this size lasts at most {most / fps:.0f} s, and this would last {len(times) / fps:.0f} s. "
             "Choose a part with --from and --to, raise --speed, or write an MP4."
         )

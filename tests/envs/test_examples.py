@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import gt_race_env
-from gt_race_env.envs.options import OPTION_NAMES
+from gt_race_env.core.options import OPTION_NAMES
 from gt_race_env.race.scenarios import SCENARIOS
 from gt_race_env.race.state import EVENT_NAMES
 

@@ -10,7 +10,7 @@ from task.observation_scenes import Scene, crossing_of, figure_of_eight, stadium
 
 import gt_race_env
 from gt_race_env.task.groups import GROUPS
-from gt_race_env.task.groups.palette import ASPHALT, COLOURS
+from gt_race_env.task.images.palette import ASPHALT, COLOURS
 
 SENSORS = ["lidar", "camera", "top_down"]
 SEES_CARS = ["opponents", *SENSORS]

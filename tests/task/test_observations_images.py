@@ -20,7 +20,7 @@ from task.observation_scenes import (
 )
 
 import gt_race_env
-from gt_race_env.task.groups.palette import CAR_COLOURS, COLOURS
+from gt_race_env.task.images.palette import CAR_COLOURS, COLOURS
 
 SCENERY = ["sky", "ground", "run_off", "asphalt", "asphalt", "kerb", "kerb", "kerb", "wall", "wall"]
 THINGS = np.array(SCENERY + [f"car_{car}" for car in range(20) for _ in range(3)])  # by row of COLOURS

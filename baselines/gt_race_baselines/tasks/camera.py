@@ -12,6 +12,7 @@ import gt_race_env
 from gt_race_baselines.export import Graph
 from gt_race_baselines.settings import Settings
 from gt_race_baselines.tasks.lapping import LapTask
+from gt_race_env import RaceError
 
 # A car cannot feel these, so they are estimated along with the course points.
 TRACK_FEATURES = ("lap_progress", "inclination", "heading")
@@ -50,9 +51,9 @@ class CameraTask(LapTask):
 
     def __init__(self, settings: Settings) -> None:
         if "observation" in settings.env:
-            raise ValueError("The camera task chooses its observations, so leave out env.observation.")
+            raise RaceError("The camera task chooses its observations, so leave out env.observation.")
         if settings.average_course:
-            raise ValueError("The camera task estimates its course points from images. Leave out average_course.")
+            raise RaceError("The camera task estimates its course points from images. Leave out average_course.")
         measured = {name: value for name, value in settings.env.items() if name != "observation_options"}
         super().__init__(msgspec.structs.replace(settings, env=measured | {"observation": ["car", "course"]}))
         self.options |= settings.env | {"observation": ["car", "camera"]}

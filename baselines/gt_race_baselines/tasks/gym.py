@@ -11,6 +11,7 @@ from gymnasium.wrappers import FlattenObservation, TransformAction
 from gt_race_baselines.inputs import Inputs
 from gt_race_baselines.runs import Result
 from gt_race_baselines.tasks.base import Driver, Lesson, Task
+from gt_race_env import RaceError
 
 MAX_EPISODE_STEPS = 100_000  # ends an evaluation in an env that has no time limit
 
@@ -21,7 +22,7 @@ class GymTask(Task):
         with gymnasium.make(name, **options) as env:
             observations, actions = env.observation_space, env.action_space
         if not (isinstance(observations, Box) and isinstance(actions, Box) and actions.is_bounded()):
-            raise ValueError(
+            raise RaceError(
                 f"Training needs Box observations and bounded Box actions, but {name} has {observations} and {actions}."
             )
         super().__init__(observations, actions, Inputs.unchanged(observations.low.size))

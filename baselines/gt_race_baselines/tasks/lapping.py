@@ -12,6 +12,7 @@ from gt_race_baselines.runs import Result
 from gt_race_baselines.settings import Settings
 from gt_race_baselines.tasks.base import Driver, Lesson, Task
 from gt_race_baselines.trials import time_laps
+from gt_race_env import RaceError
 
 FIRST_TRAINING_CIRCUIT = 1_000_000  # leaves the small seeds, which people type, unseen
 MOST_EVALUATION_CIRCUITS = 50
@@ -36,7 +37,7 @@ class LapTask(Task):
         with contextlib.closing(gt_race_env.vector_env(**self.options | self._one_track())) as race:
             env: Any = race
             if not isinstance(env.single_observation_space, Box):
-                raise ValueError("This task learns from flat observations. For images, use --task camera.")
+                raise RaceError("This task learns from flat observations. For images, use --task camera.")
             self.cars = env.num_envs
             self.observation_spec = env.observation_spec
             inputs = choose_inputs(env, settings, traffic or len(env.car_names) > 1)
@@ -65,7 +66,7 @@ class GeneralistTask(LapTask):
 
     def __init__(self, settings: Settings) -> None:
         if "track" in settings.env:
-            raise ValueError("A generalist trains on generated circuits. Leave out --track.")
+            raise RaceError("A generalist trains on generated circuits. Leave out --track.")
         super().__init__(settings)
 
     def training_options(self, count: int) -> dict[str, Any]:

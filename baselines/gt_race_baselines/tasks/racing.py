@@ -13,6 +13,7 @@ from gt_race_baselines.runs import Result
 from gt_race_baselines.settings import Settings
 from gt_race_baselines.tasks.base import Candidate, Driver, Lesson, Situation
 from gt_race_baselines.tasks.lapping import LapTask
+from gt_race_env import RaceError
 
 COLLISION_TERMS = ("collision", "rear_end", "unsporting")
 EVALUATION_LAPS, TEST_LAPS = 1, 3
@@ -36,7 +37,7 @@ class RaceTask(LapTask):
 
     def __init__(self, settings: Settings) -> None:
         if given := [name for name in _FIELD_OPTIONS if name in settings.env]:
-            raise ValueError(f"A racing task makes its own field. Use the racing settings, not env.{given[0]}.")
+            raise RaceError(f"A racing task makes its own field. Use the racing settings, not env.{given[0]}.")
         super().__init__(settings, traffic=True)
         self.racing = settings.racing
         self.cars = self.racing.cars
@@ -44,7 +45,7 @@ class RaceTask(LapTask):
             self.options |= {"terminate_on": ()} | settings.env
         self.scenarios = {name: share for name, share in self.racing.scenarios.items() if share}
         if not self.scenarios:
-            raise ValueError("Give at least one of racing.scenarios a share above 0.")
+            raise RaceError("Give at least one of racing.scenarios a share above 0.")
         self.shares = [*self.scenarios.values(), *[self.racing.condition_share] * len(self.racing.conditions)]
         with contextlib.closing(gt_race_env.vector_env(**self._options(self.racing.scenarios))) as env:
             self.length = env.track.length
@@ -126,7 +127,7 @@ class CurriculumTask(RaceTask):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         if not isinstance(self.options.get("reward"), dict):
-            raise ValueError("The curriculum changes the collision terms, so env.reward must give each term's weight.")
+            raise RaceError("The curriculum changes the collision terms, so env.reward must give each term's weight.")
         self.scenarios, self.shares = {self.racing.curriculum_scenario: 1.0}, [1.0]
         alone, mild, strict = self.racing.stages
         # A run that starts from a time-trial policy has been through the first stage.

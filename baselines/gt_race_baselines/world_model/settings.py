@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from gt_race_baselines.layering import checked, layered, refuse_changes
 from gt_race_baselines.settings import Count, Fraction, Positive, RunSettings
+from gt_race_env import RaceError
 
 DEFAULT_PHASES = 40
 _BUDGETS = ("phases", "minutes", "steps")
@@ -46,7 +47,7 @@ class ExplorationSettings(RunSettings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         if self.reward == "cai" and self.candidates > self.cai_actions:
-            raise ValueError(f"CAI scores {self.cai_actions} actions, so candidates cannot exceed cai_actions")
+            raise RaceError(f"CAI scores {self.cai_actions} actions, so candidates cannot exceed cai_actions")
 
 
 def make_exploration_settings(*layers: dict[str, Any]) -> ExplorationSettings:

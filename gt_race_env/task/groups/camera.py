@@ -10,9 +10,9 @@ from gt_race_env.kernels.jit import entry, inline
 from gt_race_env.kernels.lanes import load
 from gt_race_env.race.state import World, heat_of
 from gt_race_env.task.groups.base import ImageGroup, Pixels, frame_of
-from gt_race_env.task.groups.palette import GROUND, PALETTE, SKY
-from gt_race_env.task.groups.raster import View, clear, develop, fill_triangle, new_canvas, perspective_view
-from gt_race_env.task.groups.scenery import Style, draw_stretch, own_steps
+from gt_race_env.task.images.palette import GROUND, PALETTE, SKY
+from gt_race_env.task.images.raster import View, clear, develop, fill_triangle, new_canvas, perspective_view
+from gt_race_env.task.images.scenery import Style, draw_stretch, own_steps
 
 SIGHT = 300.0  # m along the centre line, either way
 ABOVE_ROOF = 0.4  # m

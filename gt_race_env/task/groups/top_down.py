@@ -9,9 +9,9 @@ from gt_race_env.kernels.jit import Record, entry, inline
 from gt_race_env.kernels.lanes import Vec, load, maximum, minimum, sqrt, vec
 from gt_race_env.race.state import MAX_CARS, Heat, World, heat_of
 from gt_race_env.task.groups.base import ImageGroup, Pixels, level_forward
-from gt_race_env.task.groups.palette import FIRST_CAR, GROUND, PALETTE, SHADES_PER_CAR
-from gt_race_env.task.groups.raster import View, clear, develop, new_canvas, pack_palette, plan_view
-from gt_race_env.task.groups.scenery import Style, centre_of, draw_stretch, own_steps, station_index
+from gt_race_env.task.images.palette import FIRST_CAR, GROUND, PALETTE, SHADES_PER_CAR
+from gt_race_env.task.images.raster import View, clear, develop, new_canvas, pack_palette, plan_view
+from gt_race_env.task.images.scenery import Style, centre_of, draw_stretch, own_steps, station_index
 from gt_race_env.track.locate import Ribbon, section_at, station_at
 from gt_race_env.track.walls import CROSSING_REACH, WALL_GAP
 

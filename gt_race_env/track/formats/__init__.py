@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+from gt_race_env.errors import RaceError
 from gt_race_env.track.formats.geojson import read_geojson
 from gt_race_env.track.formats.native import read_native
 from gt_race_env.track.formats.table import read_table
@@ -26,14 +27,14 @@ READERS: dict[str, Callable[[str, str], Source]] = {
 def read_file(path: Path) -> Source:
     reader = READERS.get(path.suffix.lower())
     if reader is None:
-        raise ValueError(
+        raise RaceError(
             f"A track file's name must end in one of {', '.join(READERS)}. Save it in one of those formats."
         )
     if path.stat().st_size > LARGEST_FILE:
-        raise ValueError(
+        raise RaceError(
             f"The file is larger than the limit of {LARGEST_FILE / 1e6:.0f} MB. A point every metre is plenty."
         )
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
-        raise ValueError("The file is not UTF-8 text. Save it with that encoding.")
+        raise RaceError("The file is not UTF-8 text. Save it with that encoding.")
     return reader(text, path.stem)

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.track.ring import Floats, ahead
 from gt_race_env.track.survey import DEFAULTS
 
@@ -67,7 +68,7 @@ def with_unit(heading: str, unit: str) -> str:
     if name is None or own_unit:
         return heading
     if _split(f"{heading} {unit}")[0] is None:
-        raise ValueError(f"The unit {unit!r} of the column {heading!r} is not understood. Give metres or degrees.")
+        raise RaceError(f"The unit {unit!r} of the column {heading!r} is not understood. Give metres or degrees.")
     return f"{heading} {unit}"
 
 
@@ -78,18 +79,18 @@ def choose_columns(headings: list[str]) -> dict[str, tuple[int, float]]:
         name, unit = _split(heading)
         if name is None:
             if _ABOUT_THE_ROAD.search(heading.strip().lower()):
-                raise ValueError(f"The column {heading!r} is not understood. Rename it to one of {', '.join(ALIASES)}.")
+                raise RaceError(f"The column {heading!r} is not understood. Rename it to one of {', '.join(ALIASES)}.")
             continue
         units = UNITS.get(name, METRES)
         if unit not in units:
             choices = " or ".join(f"{name}_{unit}" for unit in (("deg", "rad") if name in UNITS else ("m", "ft")))
-            raise ValueError(f"The unit of the column {heading!r} is unclear. Name it {choices}.")
+            raise RaceError(f"The unit of the column {heading!r} is unclear. Name it {choices}.")
         if name in chosen:
-            raise ValueError(f"The columns {headings[chosen[name][0]]!r} and {heading!r} both give {name}. Remove one.")
+            raise RaceError(f"The columns {headings[chosen[name][0]]!r} and {heading!r} both give {name}. Remove one.")
         chosen[name] = index, units[unit]
     for name, partner in (("left_width", "right_width"), ("left_z", "right_z")):
         if (name in chosen) != (partner in chosen):
-            raise ValueError(f"Only one of {name} and {partner} has a column. Give both.")
+            raise RaceError(f"Only one of {name} and {partner} has a column. Give both.")
     return chosen
 
 
@@ -98,7 +99,7 @@ def project(longitude: Floats, latitude: Floats) -> tuple[Floats, Floats]:
     import pyproj
 
     if np.abs(longitude).max() > 360 or np.abs(latitude).max() > 90:
-        raise ValueError(
+        raise RaceError(
             "The longitudes or latitudes are out of range. Give WGS 84 degrees, longitude first, "
             "or give metres in a table with the columns x and y."
         )

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.track.formats.columns import project
 from gt_race_env.track.road import Labels
 from gt_race_env.track.survey import Survey, check_point_count
@@ -39,17 +40,17 @@ def read_geojson(text: str, name: str) -> Survey:
     try:
         lines = list(_lines(msgspec.json.decode(text, type=_Node), name))
     except (msgspec.DecodeError, RecursionError) as error:
-        raise ValueError(f"The file is not valid GeoJSON: {error}") from None
+        raise RaceError(f"The file is not valid GeoJSON: {error}") from None
     # A pit lane may come with the circuit, but it is not closed.
     loops = lines if len(lines) == 1 else [(name, line) for name, line in lines if line[0] == line[-1]]
     if len(loops) != 1:
-        raise ValueError(
+        raise RaceError(
             f"The file holds {len(lines)} lines, {len(loops)} of them closed. Keep the centre line as one LineString."
         )
     name, line = loops[0]
     check_point_count(len(line))
     dimensions = {min(len(position), 3) for position in line}
     if len(dimensions) > 1:
-        raise ValueError("Only some of the positions have a height. Give one for all of them or for none.")
+        raise RaceError("Only some of the positions have a height. Give one for all of them or for none.")
     longitude, latitude, *height = np.array([position[:3] for position in line]).T
     return Survey(dict(zip("xyz", (*project(longitude, latitude), *height), strict=False)), Labels(name))

@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.track.formats.table import read_columns
 from gt_race_env.track.layout import Degrees, Layout, Margin, Section, Waypoint, Width
 from gt_race_env.track.road import DEFAULT_PRESET, Labels
@@ -42,12 +43,12 @@ def _decode(text: str) -> _File:
         content = msgspec.toml.decode(text)
         version = msgspec.convert(content, _Versioned).version
         if version > VERSION:
-            raise ValueError(
+            raise RaceError(
                 f"The file has version {version}, and this release reads up to {VERSION}. Upgrade gt-race-env."
             )
         return msgspec.convert(content, _File, strict=False)
     except msgspec.DecodeError as error:
-        raise ValueError(f"{error}. docs/tracks.md describes the format.") from None
+        raise RaceError(f"{error}. docs/tracks.md describes the format.") from None
 
 
 def read_native(text: str, name: str) -> Layout | Survey:
@@ -57,13 +58,13 @@ def read_native(text: str, name: str) -> Layout | Survey:
     if file.waypoints and file.centre_line is None:
         return Layout(file.waypoints, Section(**section), labels)
     if file.waypoints or file.centre_line is None:
-        raise ValueError("Give either waypoints or a centre_line. docs/tracks.md describes the format.")
+        raise RaceError("Give either waypoints or a centre_line. docs/tracks.md describes the format.")
     if "bank" in section:
-        raise ValueError("bank applies only to waypoints. Give the centre_line a column named banking_deg.")
+        raise RaceError("bank applies only to waypoints. Give the centre_line a column named banking_deg.")
     try:
         return Survey(read_columns(file.centre_line, section), labels)
     except ValueError as error:
-        raise ValueError(f"In centre_line: {error}") from None
+        raise RaceError(f"In centre_line: {error}") from None
 
 
 def _pairs(values: dict[str, object]) -> list[str]:

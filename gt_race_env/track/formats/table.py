@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from gt_race_env.errors import RaceError
 from gt_race_env.track.formats.columns import centre_line, choose_columns, is_header, is_unit_row, with_unit
 from gt_race_env.track.ring import Floats
 from gt_race_env.track.road import Labels
@@ -56,7 +57,7 @@ def _find_header(lines: list[str]) -> tuple[int, str | None, list[str] | None]:
                 if all(_NUMBER.fullmatch(cell) for cell in cells) and all(map(_is_empty, top[:index])):
                     return index, separator, None
     if header is None:
-        raise ValueError(_NO_HEADER)
+        raise RaceError(_NO_HEADER)
     return header
 
 
@@ -64,7 +65,7 @@ def _read_numbers(lines: list[str], start: int, separator: str | None, wanted: l
     numbers = [index for index in range(start, len(lines)) if not _is_empty(lines[index])]
     check_point_count(len(numbers))
     if not numbers:
-        raise ValueError("There are no points under the header.")
+        raise RaceError("There are no points under the header.")
     decimal_comma = not any("." in lines[index] for index in numbers)
     current = start
 
@@ -84,7 +85,7 @@ def _read_numbers(lines: list[str], start: int, separator: str | None, wanted: l
         current = numbers[unsound[0]]
     except ValueError:
         pass
-    raise ValueError(
+    raise RaceError(
         f"Line {current + 1} has a value that is missing, NaN or not a plain number: {lines[current][:120]!r}. "
         "Correct the line or remove it."
     )
@@ -97,7 +98,7 @@ def _unnamed(table: Floats) -> list[str]:
         if 0 < table[:, 2:].min() <= table[:, 2:].max() < WIDEST_UNNAMED and max(right, left) < 1.8 * min(right, left):
             return USUAL_HEADER
     if table.shape[1] != 2:
-        raise ValueError(_NO_HEADER)
+        raise RaceError(_NO_HEADER)
     return USUAL_HEADER[:2]
 
 
@@ -122,7 +123,7 @@ def _check_row_length(lines: list[str], start: int, separator: str | None, headi
         line = lines[index].partition(" #")[0].rstrip(" ,;|\t")
         suspect = separator is None or line.count(separator) >= heading_count
         if suspect and not _is_empty(line) and len(_cells(line[:LONGEST_HEADER], separator)) > heading_count:
-            raise ValueError(
+            raise RaceError(
                 f"Line {index + 1} has more values than the header has names: {line[:120]!r}. "
                 "Name every column, and write numbers like 1234.5."
             )

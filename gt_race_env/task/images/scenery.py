@@ -13,8 +13,8 @@ from gt_race_env.kernels.lanes import Quad, Vec, maximum, vec
 from gt_race_env.kernels.maths import norm
 from gt_race_env.physics.proximity import Box, box_of
 from gt_race_env.race.state import Heat, is_solid
-from gt_race_env.task.groups import palette
-from gt_race_env.task.groups.raster import View, fill_face, metres_outside, project, project_direction
+from gt_race_env.task.images import palette
+from gt_race_env.task.images.raster import View, fill_face, metres_outside, project, project_direction
 from gt_race_env.track.locate import Ribbon
 
 WALL_HEIGHT = 1.0  # m

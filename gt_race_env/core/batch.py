@@ -9,19 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gt_race_env import checks
-from gt_race_env.envs import seeds
-from gt_race_env.envs.bots import Bots
-from gt_race_env.envs.options import Options, check_max_cycles, read_teams
-from gt_race_env.envs.reporter import Reporter, Transition
-from gt_race_env.envs.reset_options import ResetOptions, read_reset_options, read_tracks
-from gt_race_env.envs.run_out import run_out
-from gt_race_env.envs.starter import Starter
-from gt_race_env.envs.threads import Threads
-from gt_race_env.envs.watcher import Watcher
+from gt_race_env.core import seeds
+from gt_race_env.core.bots import Bots
+from gt_race_env.core.options import Options, check_max_cycles, read_teams
+from gt_race_env.core.reporter import Reporter, Transition
+from gt_race_env.core.reset_options import ResetOptions, read_reset_options, read_tracks
+from gt_race_env.core.run_out import run_out
+from gt_race_env.core.starter import Starter
+from gt_race_env.core.threads import Threads
+from gt_race_env.core.watcher import Watcher
+from gt_race_env.errors import RaceError
 from gt_race_env.physics.car import load_car
 from gt_race_env.physics.par import reference_lap
 from gt_race_env.race.results import classify
-from gt_race_env.race.simulation import RaceCopy, Runner, Simulation
+from gt_race_env.race.simulation import RaceCopy, Simulation, Stepper
 from gt_race_env.race.starts import grid
 from gt_race_env.race.state import RACE, World
 from gt_race_env.race.styles import PACE_RANGE
@@ -73,7 +74,7 @@ class RaceBatch:
         self._watch()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        """A copy gets a new simulation, since the runners' arrays are views that copying would detach."""
+        """A copy gets a new simulation, since the steppers' arrays are views that copying would detach."""
         kept = {name: value for name, value in vars(self).items() if name not in ("simulation", "watcher")}
         return kept, self.simulation.tracks, self.snapshot() if self._generators else None
 
@@ -159,12 +160,12 @@ class RaceBatch:
 
     def step(self, actions: np.ndarray) -> Transition:
         """Step every race that is not over. `actions` is float32 with no NaN, by race, driven car and control."""
-        transition, runners = self.reporter.allocate(), self.simulation.runners
+        transition, steppers = self.reporter.allocate(), self.simulation.steppers
         self._just_ended = {}
-        if len(runners) == 1:
-            self._step(runners[0], actions, self._weights, transition)
+        if len(steppers) == 1:
+            self._step(steppers[0], actions, self._weights, transition)
         else:
-            self._threads.run(self._step_part, runners, actions, transition)
+            self._threads.run(self._step_part, steppers, actions, transition)
         if self.watcher is not None:
             self.watcher.on_step(transition)
         return transition
@@ -197,9 +198,9 @@ class RaceBatch:
 
     def restore(self, snapshot: Snapshot) -> None:
         if not isinstance(snapshot, Snapshot):
-            raise ValueError(f"restore needs what this env's snapshot() returns, not a {type(snapshot).__name__}.")
+            raise RaceError(f"restore needs what this env's snapshot() returns, not a {type(snapshot).__name__}.")
         if snapshot.setup != self._setup():
-            raise ValueError("That snapshot is from an env with other cars, rules, teams, policies or number of races.")
+            raise RaceError("That snapshot is from an env with other cars, rules, teams, policies or number of races.")
         self._weights = self.reporter.weights([race.track for race in snapshot.races])
         self._generators, self._seeded = seeds.seeded(None, self.num_races, self._generators), True
         seeds.set_states(self._generators, snapshot.generators)
@@ -227,7 +228,7 @@ class RaceBatch:
                 try:
                     self.simulation.prepare(track, self._rules, placements, [], strict=True)
                 except ValueError as error:
-                    raise ValueError(f"restarts[{number}] does not fit on {track.name!r}. {error}") from None
+                    raise RaceError(f"restarts[{number}] does not fit on {track.name!r}. {error}") from None
 
     def _prepare(self, track: Track, random: np.random.Generator, asked: ResetOptions) -> RaceCopy:
         scenario, placements = self.starter.draw(self.simulation.venue(track), random, asked)
@@ -249,13 +250,13 @@ class RaceBatch:
         start = self.simulation.prepare(track, self._rules, placements, [], strict=False)
         return self.simulation.world.part(0, 1)._replace(races=start.race, cars=start.cars)
 
-    def _step(self, runner: Runner, actions: np.ndarray, weights: np.ndarray, out: Transition) -> None:
-        self._bots.drive(runner.world)
-        runner.step(actions)
-        self.reporter.write(runner.world, weights, out)
+    def _step(self, stepper: Stepper, actions: np.ndarray, weights: np.ndarray, out: Transition) -> None:
+        self._bots.drive(stepper.world)
+        stepper.step(actions)
+        self.reporter.write(stepper.world, weights, out)
 
-    def _step_part(self, runner: Runner, actions: np.ndarray, out: Transition) -> None:
-        self._step(runner, actions[runner.races], self._weights[runner.races], out.part(runner.races))
+    def _step_part(self, stepper: Stepper, actions: np.ndarray, out: Transition) -> None:
+        self._step(stepper, actions[stepper.races], self._weights[stepper.races], out.part(stepper.races))
 
     def _setup(self) -> tuple[Any, ...]:
         return self.num_races, tuple(self.cars), self._rules.tolist(), self.teams, self._bots.policy_names

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from gt_race_env import checks
-from gt_race_env.envs.options import Options
-from gt_race_env.envs.reset_options import ResetOptions
+from gt_race_env.core.options import Options
+from gt_race_env.core.reset_options import ResetOptions
+from gt_race_env.errors import RaceError
 from gt_race_env.race.scenarios import SCENARIOS, Scenario
 from gt_race_env.race.starts import STARTS, Venue, read_placements
 from gt_race_env.race.state import MAX_CARS
@@ -32,7 +33,7 @@ class Starter:
             self._scenarios = [SCENARIOS[name] for name in mix]
             needed = max(scenario.bots or 0 for scenario in self._scenarios)
             if self._driven + needed > MAX_CARS:
-                raise ValueError(f"The scenario adds {needed} bots to num_cars, and a race holds at most {MAX_CARS}.")
+                raise RaceError(f"The scenario adds {needed} bots to num_cars, and a race holds at most {MAX_CARS}.")
             if "grid" in mix and not options.bots:
                 needed = max(needed, min(_DEFAULT_GRID_BOTS, MAX_CARS - self._driven))
             self.bots = max(self.bots, needed)
@@ -42,12 +43,12 @@ class Starter:
     def read_restarts(self, restarts: Any) -> list[np.ndarray]:
         situations = [] if restarts is None else checks.as_list(restarts)
         if situations and "restart" not in self.scenario_names:
-            raise ValueError('restarts are used by the "restart" scenario. Add it to scenario.')
+            raise RaceError('restarts are used by the "restart" scenario. Add it to scenario.')
         if not situations and not any(self._weights_without_restarts()):
-            raise ValueError('The "restart" scenario needs restarts: a list of situations from env.placements().')
+            raise RaceError('The "restart" scenario needs restarts: a list of situations from env.placements().')
         for cars in situations:
             if not checks.is_list(cars) or not self._driven <= len(cars) <= len(self.names):
-                raise ValueError(
+                raise RaceError(
                     f"Each of restarts must be a list like env.placements(), which places the {self._driven} driven "
                     f"cars and then up to {self.bots} bots (set bots for more), not {cars!r}."
                 )
@@ -81,5 +82,5 @@ def _read_mix(scenario: Any) -> dict[str, float]:
     weights = scenario if isinstance(scenario, Mapping) else {name: names.count(name) for name in names}
     mix = {name: checks.number(f"The weight of scenario {name!r}", weights[name], 0, _MOST_WEIGHT) for name in names}
     if not any(mix.values()):
-        raise ValueError(f"scenario needs a positive weight for one of: {', '.join(map(repr, SCENARIOS))}.")
+        raise RaceError(f"scenario needs a positive weight for one of: {', '.join(map(repr, SCENARIOS))}.")
     return mix

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from gt_race_env.errors import RaceError
+
 _NOT_NUMBERS = (TypeError, ValueError, OverflowError)
 _FITS_FLOAT32 = 1e38
 
@@ -25,7 +27,7 @@ def read_action(action: Any, name: str) -> tuple[float, float]:
             return min(max(steering, -1.0), 1.0), min(max(pedal, -1.0), 1.0)
     except _NOT_NUMBERS:
         pass
-    raise ValueError(f"The action for {name} must be two numbers, steering and pedal, with no NaN, not {action!r}.")
+    raise RaceError(f"The action for {name} must be two numbers, steering and pedal, with no NaN, not {action!r}.")
 
 
 def read_agent_actions(actions: Mapping[str, Any], agents: list[str]) -> np.ndarray:
@@ -37,10 +39,10 @@ def read_agent_actions(actions: Mapping[str, Any], agents: list[str]) -> np.ndar
     except (LookupError, *_NOT_NUMBERS):
         pass
     if not isinstance(actions, Mapping):
-        raise ValueError(f"step needs a dict with an action for each of {agents}, not {actions!r}.")
+        raise RaceError(f"step needs a dict with an action for each of {agents}, not {actions!r}.")
     for agent in agents:
         if agent not in actions:
-            raise ValueError(f"There is no action for {agent}. Every car in env.agents needs one.")
+            raise RaceError(f"There is no action for {agent}. Every car in env.agents needs one.")
     return np.array([read_action(actions[agent], agent) for agent in agents], np.float32)
 
 
@@ -52,11 +54,11 @@ def read_slot_actions(actions: Any, races: int, driven: int) -> np.ndarray:
         if table.dtype != np.float32:
             table = table.astype(float, copy=False).clip(-1, 1)
     except _NOT_NUMBERS as error:
-        raise ValueError(f"actions must be an array of numbers with shape {shape}: {error}") from error
+        raise RaceError(f"actions must be an array of numbers with shape {shape}: {error}") from error
     if table.shape != shape:
-        raise ValueError(f"actions must have shape {shape}, steering and pedal for each slot, not {table.shape}.")
+        raise RaceError(f"actions must have shape {shape}, steering and pedal for each slot, not {table.shape}.")
     if math.isnan(table.item(table.argmin())):  # argmin finds the first NaN, and is quicker than min
         slot = int(table.argmin()) // 2
         race, car = divmod(slot, driven)
-        raise ValueError(f"The action for slot {slot} (car_{car} of race {race}) is NaN.")
+        raise RaceError(f"The action for slot {slot} (car_{car} of race {race}) is NaN.")
     return table.astype(np.float32, order="C").reshape(races, driven, 2)

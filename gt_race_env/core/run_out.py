@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gt_race_env.envs.bots import Bots
+from gt_race_env.core.bots import Bots
 from gt_race_env.physics.car import Car
 from gt_race_env.race.simulation import RaceCopy, Simulation
 from gt_race_env.race.state import RUNNING
@@ -18,10 +18,10 @@ def run_out(race: RaceCopy, cars: Sequence[Car], names: list[str], bots: Bots) -
         return race
     with contextlib.closing(Simulation([race.track], cars, names)) as simulation:
         simulation.copy_in({0: race})
-        (runner,), world = simulation.runners, simulation.world
+        (stepper,), world = simulation.steppers, simulation.world
         idle = np.zeros((1, rules["driven"], 2), np.float32)
         while world.races["step"][0] < rules["max_steps"] and (world.cars["status"] == RUNNING).any():
             world.races["over"] = False
             bots.drive(world)
-            runner.step(idle)
+            stepper.step(idle)
         return simulation.copy_out(0)

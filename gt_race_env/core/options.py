@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gt_race_env import checks
+from gt_race_env.errors import RaceError
 from gt_race_env.physics.constants import TICKS_PER_SECOND
 from gt_race_env.race.starts import STARTS
 from gt_race_env.race.state import MAX_ACTION_DELAY, MAX_CARS, RACE
@@ -52,13 +53,13 @@ class Options:
         checks.whole_number("num_cars", self.num_cars, 1, MAX_CARS)
         checks.whole_number("bots", self.bots, 0, MAX_CARS - 1)
         if self.num_cars + self.bots > MAX_CARS:
-            raise ValueError(f"num_cars + bots is {self.num_cars + self.bots}, but a race holds at most {MAX_CARS}.")
+            raise RaceError(f"num_cars + bots is {self.num_cars + self.bots}, but a race holds at most {MAX_CARS}.")
         checks.choice("start", self.start, STARTS)
         if self.laps is not None:
             checks.whole_number("laps", self.laps, 1, MAX_LAPS)
         check_max_cycles(self.max_cycles)
         if callable(self.reward):
-            raise ValueError("reward takes a function as a term with a weight: reward={function: weight}.")
+            raise RaceError("reward takes a function as a term with a weight: reward={function: weight}.")
         checks.choice("decision_hz", self.decision_hz, DECISION_RATES)
         checks.choice("render_mode", self.render_mode, (None, *RENDER_MODES))
         checks.flag("shortcut", self.shortcut)
@@ -66,7 +67,7 @@ class Options:
         for ending in self._endings():
             checks.choice("terminate_on entry", ending, ENDINGS)
         if checks.number("team_reward", self.team_reward, 0, 1) and self.teams is None:
-            raise ValueError("team_reward needs teams: a team's name or number for each car.")
+            raise RaceError("team_reward needs teams: a team's name or number for each car.")
         checks.number("observation_noise", self.observation_noise, 0, 10)
         checks.whole_number("action_delay", self.action_delay, 0, MAX_ACTION_DELAY)
         checks.number("grip_scale", self.grip_scale, 0.2, 2)
@@ -85,7 +86,7 @@ class Options:
         return [] if self.terminate_on is None else checks.as_list(self.terminate_on)
 
 
-class UnknownOptionError(TypeError, ValueError):
+class UnknownOptionError(TypeError, RaceError):
     """A TypeError as any unknown keyword is, and a ValueError as any other bad option is."""
 
 
@@ -113,5 +114,5 @@ def read_teams(teams: Any, count: int) -> list[str | int] | None:
         return None
     labels = [label.item() if isinstance(label, np.generic) else label for label in checks.as_list(teams)]
     if len(labels) != count or not all(isinstance(label, str | int) for label in labels):
-        raise ValueError(f"teams must list a team's name or number for each of the {count} cars and bots: {teams!r}.")
+        raise RaceError(f"teams must list a team's name or number for each of the {count} cars and bots: {teams!r}.")
     return labels

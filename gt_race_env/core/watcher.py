@@ -13,8 +13,8 @@ from gt_race_env.view.frames import FRAME, Entrant, Meeting, Moment, capture
 from gt_race_env.view.recorder import FileSeries, Recorder
 
 if TYPE_CHECKING:
-    from gt_race_env.envs.batch import RaceBatch
-    from gt_race_env.envs.reporter import Transition
+    from gt_race_env.core.batch import RaceBatch
+    from gt_race_env.core.reporter import Transition
     from gt_race_env.view.live import LiveView
     from gt_race_env.view.picture import Painter
 

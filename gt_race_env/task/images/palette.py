@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gt_race_env.task.groups.raster import pack_palette
+from gt_race_env.task.images.raster import pack_palette
 
 _SCENERY = {
     "sky": (150, 195, 235),

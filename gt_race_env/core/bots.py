@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from gt_race_env import checks
-from gt_race_env.envs.options import Options
-from gt_race_env.envs.reporter import by_car
+from gt_race_env.core.options import Options
+from gt_race_env.core.reporter import by_car
+from gt_race_env.errors import RaceError
 from gt_race_env.policy import Policy, load_policy
 from gt_race_env.race.state import RUNNING, World
-from gt_race_env.race.styles import STYLES, TRAINING_POPULATION, Driver, read_driver
+from gt_race_env.race.styles import STYLES, TRAINING_POPULATION, Style, read_driver
 from gt_race_env.task.observer import Observations, Observer
 
 BUILT_IN = "builtin"  # another name for the style "racer"
@@ -24,22 +25,22 @@ class Bots:
         self._policies: list[tuple[Policy, Observer]] = []
         self._cars = np.arange(self._driven, self._driven + count)
         if options.bot_drivers is not None and options.bot_population is not None:
-            raise ValueError("Give bot_drivers (one for each bot) or bot_population (to draw from), not both.")
+            raise RaceError("Give bot_drivers (one for each bot) or bot_population (to draw from), not both.")
         if not count and not (options.bot_drivers is None and options.bot_population is None):
-            raise ValueError("bot_drivers or bot_population is set, but there are no bots. Set bots to how many.")
-        self._fixed: list[Driver | int] = [Driver()] * count
-        self._population: list[Driver | int] = []
+            raise RaceError("bot_drivers or bot_population is set, but there are no bots. Set bots to how many.")
+        self._fixed: list[Style | int] = [Style()] * count
+        self._population: list[Style | int] = []
         if options.bot_drivers is not None:
             self._fixed = self._read(checks.one_each("bot_drivers", options.bot_drivers, count, "bots"), sample)
         elif options.bot_population is not None:
             self._population = self._read(checks.as_list(options.bot_population), sample)
             if not self._population:
-                raise ValueError("bot_population needs at least one driver: a pace, a style or a policy.")
+                raise RaceError("bot_population needs at least one driver: a pace, a style or a policy.")
         elif options.scenario is not None:
             self._population = list(TRAINING_POPULATION)
         self.policy_names = [policy.name for policy, _ in self._policies]
 
-    def draw(self, count: int, random: np.random.Generator) -> list[Driver | int]:
+    def draw(self, count: int, random: np.random.Generator) -> list[Style | int]:
         """A built-in driver, or the number of a policy, for each of the first `count` bots."""
         if self._population and count:
             return [self._population[pick] for pick in random.integers(len(self._population), size=count).tolist()]
@@ -59,10 +60,10 @@ class Bots:
                 actions = policy.step(by_car(seen[observer], its_cars))[0].clip(-1, 1)
                 bots["wanted_steering"][its_cars], bots["wanted_pedal"][its_cars] = actions.T
 
-    def _read(self, drivers: list[Any], sample: World) -> list[Driver | int]:
+    def _read(self, drivers: list[Any], sample: World) -> list[Style | int]:
         for driver in drivers:
             if callable(driver) and not isinstance(driver, Policy):
-                raise ValueError(f"A bot's driver is a pace, a style or a policy from load_policy, not {driver!r}.")
+                raise RaceError(f"A bot's driver is a pace, a style or a policy from load_policy, not {driver!r}.")
         built_in = [read_built_in(driver) for driver in drivers]
         named = list(dict.fromkeys(driver for driver, known in zip(drivers, built_in, strict=True) if not known))
         for policy in map(load_bot_policy, named):
@@ -73,9 +74,9 @@ class Bots:
         """Policies that see the same share one."""
         spec, refusal = driving_spec(policy), f"Policy {policy.name} cannot drive a bot."
         if spec.get("decision_hz") != self._decision_hz:
-            raise ValueError(f"{refusal} It needs an env with decision_hz={spec.get('decision_hz')}.")
+            raise RaceError(f"{refusal} It needs an env with decision_hz={spec.get('decision_hz')}.")
         if policy.memory_size:
-            raise ValueError(f"{refusal} It is recurrent. Give it one of num_cars, and drive that with policy.step.")
+            raise RaceError(f"{refusal} It is recurrent. Give it one of num_cars, and drive that with policy.step.")
         alike = (observer for other, observer in self._policies if other.observation_spec == spec)
         return observer_for(policy, self._cars, sample, next(alike, None))
 
@@ -83,9 +84,9 @@ class Bots:
 def driving_spec(policy: Policy) -> dict[str, Any]:
     """The policy's `observation_spec`, if it can drive one of our cars."""
     if policy.observation_spec is None:
-        raise ValueError(f"Policy {policy.name} was not trained on gt-race-env.")
+        raise RaceError(f"Policy {policy.name} was not trained on gt-race-env.")
     if policy.action_size != 2:
-        raise ValueError(f"Policy {policy.name} gives {policy.action_size} actions, not steering and pedal.")
+        raise RaceError(f"Policy {policy.name} gives {policy.action_size} actions, not steering and pedal.")
     return policy.observation_spec
 
 
@@ -95,15 +96,15 @@ def observer_for(policy: Policy, cars: np.ndarray, sample: World, ready: Observe
     try:
         observer = ready or Observer(spec.get("observation"), spec.get("observation_options"), cars, sample)
     except ValueError as error:
-        raise ValueError(f"{refusal} It can have the built-in observations only. {error}") from error
+        raise RaceError(f"{refusal} It can have the built-in observations only. {error}") from error
     try:
         policy.step(by_car(observer.observe(sample)))
     except ValueError as error:
-        raise ValueError(f"{refusal} It fails on the observations that its own label names. {error}") from error
+        raise RaceError(f"{refusal} It fails on the observations that its own label names. {error}") from error
     return observer
 
 
-def read_built_in(driver: Any) -> Driver | None:
+def read_built_in(driver: Any) -> Style | None:
     """The built-in driver that a pace, a dict, or text such as "0.9", "cautious" or "builtin:0.9" describes.
 
     None means that it is a policy, or the name or path of one.
@@ -128,4 +129,4 @@ def load_bot_policy(driver: Policy | str | os.PathLike[str]) -> Policy:
         return driver if isinstance(driver, Policy) else load_policy(driver)
     except ValueError as error:
         styles = ", ".join(map(repr, STYLES))
-        raise ValueError(f"{error} A bot's driver may also be a pace, or one of the styles {styles}.") from error
+        raise RaceError(f"{error} A bot's driver may also be a pace, or one of the styles {styles}.") from error

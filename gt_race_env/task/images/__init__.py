@@ -1,0 +1,1 @@
+"""Drawing the images that the `camera` and `top_down` groups give."""
