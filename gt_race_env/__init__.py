@@ -1,5 +1,6 @@
 """A multi-agent racing benchmark: up to 20 cars at the limit of grip. Start with `parallel_env`."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -31,6 +32,9 @@ __all__ = [
     "sb3_env",
     "vector_env",
 ]
+
+# Otherwise, importing onnxruntime stores a device id and starts to upload usage data. Workers inherit this.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.1.0"
 ENV_VERSION = 0  # rises with any change to the physics, observations, rewards or shipped circuits

@@ -52,6 +52,7 @@ class Policy:
         self.env_version = description.env_version
         self.observation_spec = description.observation_spec
 
+        onnxruntime.disable_telemetry_events()  # it may have been imported before we set ORT_DISABLE_TELEMETRY
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # a thread pool is slower at these sizes, and does not survive a fork
         options.log_severity_level = _ONLY_FATAL_LOGS
