@@ -14,12 +14,14 @@ from gt_race_env.physics.car import Car, load_car
 from gt_race_env.policy import Policy, load_policy
 from gt_race_env.track.loading import load_track
 from gt_race_env.track.ribbon import Track
+from gt_race_env.versions import ENV_VERSION, INTERFACE_VERSION
 
 if TYPE_CHECKING:
     from gt_race_env.envs.sb3 import SB3Races
 
 __all__ = [
     "ENV_VERSION",
+    "INTERFACE_VERSION",
     "Car",
     "Policy",
     "RaceError",
@@ -37,7 +39,6 @@ __all__ = [
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.1.0"
-ENV_VERSION = 0  # rises with any change to the physics, observations, rewards or shipped circuits
 
 
 def sb3_env(num_races: int = 1, **options: Any) -> "SB3Races":
@@ -49,9 +50,9 @@ def sb3_env(num_races: int = 1, **options: Any) -> "SB3Races":
 
 
 gymnasium.register(
-    f"GTRace-v{ENV_VERSION}",
+    f"GTRace-v{INTERFACE_VERSION}",
     "gt_race_env.envs.single:SingleRace",
     vector_entry_point="gt_race_env.envs.vector:make_vec",
 )
-pettingzoo.register("parallel", f"gt_race_env/race-v{ENV_VERSION}", parallel_env)
-pettingzoo.register("aec", f"gt_race_env/race-v{ENV_VERSION}", env)
+pettingzoo.register("parallel", f"gt_race_env/race-v{INTERFACE_VERSION}", parallel_env)
+pettingzoo.register("aec", f"gt_race_env/race-v{INTERFACE_VERSION}", env)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-import gt_race_env
 from gt_race_env.documents import Versioned, read_document
 from gt_race_env.errors import RaceError
 from gt_race_env.task.observer import FLAT
+from gt_race_env.versions import ENV_VERSION, INTERFACE_VERSION
 
 if TYPE_CHECKING:
     import onnx
@@ -28,10 +28,11 @@ _ONLY_FATAL_LOGS = 4
 
 
 class _Description(Versioned):
-    """What a policy file says about itself. A policy for some other Gymnasium env has neither field."""
+    """What a policy file says about itself. A policy for some other Gymnasium env has None for the first two."""
 
     env_version: int | None
     observation_spec: dict[str, Any] | None
+    interface_version: int = 0  # which the files of 0.1.0 leave out
 
 
 class Policy:
@@ -199,8 +200,9 @@ def label_policy(model: "onnx.ModelProto", observation_spec: Mapping[str, Any] |
 
     description = _Description(
         FORMAT_VERSION,
-        env_version=None if observation_spec is None else gt_race_env.ENV_VERSION,
+        env_version=None if observation_spec is None else ENV_VERSION,
         observation_spec=None if observation_spec is None else dict(observation_spec),
+        interface_version=INTERFACE_VERSION,
     )
     for node in model.graph.node:
         node.ClearField("doc_string")
@@ -249,10 +251,10 @@ def _read_description(model: "onnx.ModelProto", name: str) -> _Description:
             "gt_race_env.policy.label_policy(model, env.observation_spec)."
         )
     description = read_document(text, _Description, FORMAT_VERSION, f"Policy {name}", "has a damaged description")
-    if description.env_version is not None and description.env_version != gt_race_env.ENV_VERSION:
+    if description.observation_spec is not None and description.interface_version != INTERFACE_VERSION:
         raise RaceError(
-            f"Policy {name} was trained on env version {description.env_version}, but this is version "
-            f"{gt_race_env.ENV_VERSION}, which drives differently. Retrain it, or install the release that made it."
+            f"Policy {name} was made for interface version {description.interface_version}, but this is version "
+            f"{INTERFACE_VERSION}, whose observations or actions differ. Install the release that made it."
         )
     return description
 

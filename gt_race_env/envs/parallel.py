@@ -17,13 +17,14 @@ from gt_race_env.core.reporter import Transition
 from gt_race_env.envs.common import RaceAccess
 from gt_race_env.errors import RaceError
 from gt_race_env.task.global_state import global_state, state_space
+from gt_race_env.versions import INTERFACE_VERSION
 
 
 class ParallelRace(RaceAccess, ParallelEnv):
     """One race, in which the caller drives "car_0", "car_1", and so on."""
 
     metadata: dict[str, Any] = {  # noqa: RUF012
-        "name": "gt_race_v0",
+        "name": f"gt_race_v{INTERFACE_VERSION}",
         "render_modes": list(RENDER_MODES),
         "is_parallelizable": True,
     }

@@ -21,7 +21,7 @@ from gt_race_env.speed.loops import (
 INTERFACES: dict[str, tuple[Callable[..., Any], Callable[[Any, str], Loop]]] = {
     "parallel_env": (gt_race_env.parallel_env, parallel_loop),
     "env": (gt_race_env.env, aec_loop),
-    "gymnasium": (functools.partial(gymnasium.make, f"GTRace-v{gt_race_env.ENV_VERSION}"), gymnasium_loop),
+    "gymnasium": (functools.partial(gymnasium.make, f"GTRace-v{gt_race_env.INTERFACE_VERSION}"), gymnasium_loop),
     "vector_env": (gt_race_env.vector_env, batch_loop),
     "sb3_env": (gt_race_env.sb3_env, batch_loop),
 }

@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import numpy as np
@@ -54,11 +55,21 @@ def test_nan_actions_are_refused(load):
         load(linear_model(WEIGHTS * np.nan))([1, 2, 3])
 
 
-def test_a_policy_for_another_env_version_is_refused(load, monkeypatch):
+def relabelled(**fields):
     model = linear_model()
-    monkeypatch.setattr(gt_race_env, "ENV_VERSION", 99)
-    with pytest.raises(ValueError, match="this is version 99"):
-        load(model)
+    onnx.helper.set_model_props(model, {"gt_race_env": json.dumps({"format": 1, "observation_spec": SPEC} | fields)})
+    return model
+
+
+@pytest.mark.parametrize("fields", [{"env_version": 0}, {"env_version": 99, "interface_version": 0}])
+def test_a_policy_trained_under_other_rules_still_drives(load, fields):
+    policy = load(relabelled(**fields))
+    assert (policy.env_version, policy([1, 2, 3]).tolist()) == (fields["env_version"], [4, -1])
+
+
+def test_a_policy_for_another_interface_is_refused(load):
+    with pytest.raises(ValueError, match="interface version 99, but this is version 0"):
+        load(relabelled(env_version=99, interface_version=99))
 
 
 def test_weights_in_another_file_are_refused(tmp_path):
