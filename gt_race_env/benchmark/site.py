@@ -14,8 +14,8 @@ from gt_race_env.benchmark.suite import EVENTS, HOME, OPPONENTS
 from gt_race_env.errors import RaceError
 from gt_race_env.files import atomic_path
 from gt_race_env.race.state import MAX_CARS
-from gt_race_env.view.frames import clock
 from gt_race_env.view.recording import load_recording
+from gt_race_env.view.recording.frames import clock
 from gt_race_env.view.replay import save_page
 
 INDEX_FILE = "index.html"

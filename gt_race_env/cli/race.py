@@ -23,10 +23,10 @@ from gt_race_env.errors import RaceError
 from gt_race_env.physics.car import shipped_cars
 from gt_race_env.race.state import MAX_CARS
 from gt_race_env.race.styles import STYLES, Style
-from gt_race_env.view.frames import clock
+from gt_race_env.view.recording.frames import clock
 
 if TYPE_CHECKING:
-    from gt_race_env.view.live import LiveView
+    from gt_race_env.view.windows.live import LiveView
 
 DRIVING_HZ = 30  # so that a key acts at once
 _STEPS_PER_REPORT = 20
@@ -100,9 +100,9 @@ def race(
 
 
 def _open_window(view: View | None, driving: bool) -> "LiveView":
-    from gt_race_env.view.chase import ChaseWindow
-    from gt_race_env.view.live import DRIVING_KEYS, WATCHING_KEYS
-    from gt_race_env.view.window import FlatWindow
+    from gt_race_env.view.windows.chase import ChaseWindow
+    from gt_race_env.view.windows.flat import FlatWindow
+    from gt_race_env.view.windows.live import DRIVING_KEYS, WATCHING_KEYS
 
     window = ChaseWindow(driving) if view == View.CHASE else FlatWindow(driving)
     typer.echo(DRIVING_KEYS if driving else WATCHING_KEYS, err=True)

@@ -112,7 +112,7 @@ def show(
     """Draw a circuit's map, corner names, racing line, height and speed."""
     from gt_race_env.physics.car import load_car
     from gt_race_env.track.loading import load_track
-    from gt_race_env.view.track_sheet import save_track_sheet
+    from gt_race_env.view.plots.track_sheet import save_track_sheet
 
     chosen = name or track
     if not chosen or (name and track):

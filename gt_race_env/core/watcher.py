@@ -9,14 +9,14 @@ import numpy as np
 
 from gt_race_env.physics.constants import TICK
 from gt_race_env.race.state import RETIRED
-from gt_race_env.view.frames import FRAME, Entrant, Meeting, Moment, capture
-from gt_race_env.view.recorder import FileSeries, Recorder
+from gt_race_env.view.recording.frames import FRAME, Entrant, Meeting, Moment, capture
+from gt_race_env.view.recording.recorder import FileSeries, Recorder
 
 if TYPE_CHECKING:
     from gt_race_env.core.batch import RaceBatch
     from gt_race_env.core.reporter import Transition
-    from gt_race_env.view.live import LiveView
-    from gt_race_env.view.picture import Painter
+    from gt_race_env.view.drawing.picture import Painter
+    from gt_race_env.view.windows.live import LiveView
 
 
 class Watcher:
@@ -79,7 +79,7 @@ class Watcher:
     def render(self) -> np.ndarray | None:
         if self._batch.options.render_mode == "human":
             return None  # every step has drawn itself
-        from gt_race_env.view.picture import Painter
+        from gt_race_env.view.drawing.picture import Painter
 
         if self._painter is None or self._painter.meeting != self.meeting:
             self._painter = Painter(self.meeting)
@@ -100,8 +100,8 @@ class Watcher:
             self._recorder = None
 
     def _open_window(self) -> None:
-        from gt_race_env.view.live import NoDisplayError
-        from gt_race_env.view.window import FlatWindow
+        from gt_race_env.view.windows.flat import FlatWindow
+        from gt_race_env.view.windows.live import NoDisplayError
 
         try:
             self._window = FlatWindow()

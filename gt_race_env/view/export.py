@@ -9,9 +9,9 @@ import numpy as np
 
 from gt_race_env.files import atomic_path
 from gt_race_env.race.state import RUNNING, STATUS_NAMES
-from gt_race_env.view.frames import COLUMNS
 from gt_race_env.view.laps import Lap
 from gt_race_env.view.outputs import output_path
+from gt_race_env.view.recording.frames import COLUMNS
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _CHANNELS = [name for name in COLUMNS if name not in ("laps", "status")]

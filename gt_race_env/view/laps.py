@@ -8,8 +8,8 @@ import numpy as np
 
 from gt_race_env.errors import RaceError
 from gt_race_env.race.state import RUNNING
-from gt_race_env.view.frames import clock
 from gt_race_env.view.recording import Recording
+from gt_race_env.view.recording.frames import clock
 
 BEST, ALL = "best", "all"
 USUAL_LAPS = 3  # compared from one file when none are named

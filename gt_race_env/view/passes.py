@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 
 from gt_race_env.race.state import RUNNING
-from gt_race_env.view.recording import Event, Recording
+from gt_race_env.view.recording import Recording
+from gt_race_env.view.recording.file_format import Event
 
 _NEAR = 50.0  # m; two cars that swap over from further apart are half a lap from each other
 

@@ -13,9 +13,9 @@ from gt_race_env import checks
 from gt_race_env.errors import RaceError
 from gt_race_env.extras import require
 from gt_race_env.files import atomic_path
-from gt_race_env.view import scenery
+from gt_race_env.view.drawing import scenery
+from gt_race_env.view.drawing.picture import SIZE, Painter
 from gt_race_env.view.outputs import output_path
-from gt_race_env.view.picture import SIZE, Painter
 from gt_race_env.view.recording import Recording
 
 VIDEO_SIZE, VIDEO_FPS = (1280, 720), 30

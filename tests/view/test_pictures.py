@@ -8,11 +8,11 @@ import pytest
 from PIL import Image, ImageColor
 from proving_ground import hold, scene
 
-from gt_race_env.view import scenery
-from gt_race_env.view.dashboard import BRAKE, THROTTLE
-from gt_race_env.view.livery import LIVERIES
-from gt_race_env.view.picture import Painter
-from gt_race_env.view.raster import Canvas
+from gt_race_env.view.drawing import scenery
+from gt_race_env.view.drawing.dashboard import BRAKE, THROTTLE
+from gt_race_env.view.drawing.livery import LIVERIES
+from gt_race_env.view.drawing.picture import Painter
+from gt_race_env.view.drawing.raster import Canvas
 from gt_race_env.view.recording import load_recording
 
 METRE = 480 / 58  # pixels

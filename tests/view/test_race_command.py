@@ -7,8 +7,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 import gt_race_env
 from gt_race_env.policy import label_policy
-from gt_race_env.view.frames import clock
 from gt_race_env.view.recording import load_recording
+from gt_race_env.view.recording.frames import clock
 
 CLUB = ("race", "--track", "club", "--laps", 1)
 

@@ -11,10 +11,9 @@ from hypothesis.extra.numpy import arrays
 from proving_ground import hold, scene
 
 import gt_race_env
-from gt_race_env.view import recording as file_format
-from gt_race_env.view.packing import pack, unpack
 from gt_race_env.view.passes import find_passes
-from gt_race_env.view.recording import load_recording
+from gt_race_env.view.recording import file_format, load_recording
+from gt_race_env.view.recording.packing import pack, unpack
 
 SAMPLE = Path(__file__).parent / "samples" / "race-v1.gtr"
 ROLLING = {"s": 100.0, "speed": 30.0}

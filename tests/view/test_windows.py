@@ -13,9 +13,9 @@ from PIL import ImageColor, ImageGrab
 from proving_ground import hold, scene
 from waiting import PATIENCE, until
 
-from gt_race_env.view.livery import LIVERIES
+from gt_race_env.view.drawing.livery import LIVERIES
+from gt_race_env.view.drawing.scenery import ASPHALT
 from gt_race_env.view.recording import load_recording
-from gt_race_env.view.scenery import ASPHALT
 
 LONG = 50  # laps: in real time, they outlast PATIENCE
 
@@ -59,7 +59,10 @@ env.close()"""
 
 
 def test_the_keyboard_drives_car_0(screen, tmp_path):
-    path, prompt_writes = tmp_path / "a.gtr", "from gt_race_env.view import recorder; recorder.BLOCK_STEPS = 4"
+    path, prompt_writes = (
+        tmp_path / "a.gtr",
+        "from gt_race_env.view.recording import recorder; recorder.BLOCK_STEPS = 4",
+    )
 
     def so_far():
         with contextlib.suppress(ValueError):  # until the first write is whole

@@ -4,10 +4,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from gt_race_env.race.state import FINISHED, RETIRED, RUNNING
-from gt_race_env.view.frames import KMH, Meeting, Moment, clock
-from gt_race_env.view.livery import INKS, LIVERIES
-from gt_race_env.view.raster import Camera, Canvas, lettering, rgba
-from gt_race_env.view.scenery import disc
+from gt_race_env.view.drawing.livery import INKS, LIVERIES
+from gt_race_env.view.drawing.raster import Camera, Canvas, lettering, rgba
+from gt_race_env.view.drawing.scenery import disc
+from gt_race_env.view.recording.frames import KMH, Meeting, Moment, clock
 
 PANEL, TEXT, DIM, TROUGH = "#11151c", "#f4f6f8", "#9aa6b4", "#ffffff26"
 THROTTLE, BRAKE, STEERING, WARNING = "#35d07f", "#ff4b3e", "#58b7ff", "#ffc83d"

@@ -1,4 +1,4 @@
-"""Tables of numbers in a form that compresses well. `page/data.js` reads the same form.
+"""Tables of numbers in a form that compresses well. `replay/data.js` reads the same form.
 
 Each value is rounded to its column's resolution and replaced by its change from the row above. The sign moves to the
 lowest bit of that 32-bit change, and the bytes are laid out by significance, then column, then row. Smooth signals

@@ -1,4 +1,4 @@
-"""Writing recordings as a race runs. `recording.py` describes the file."""
+"""Writing recordings as a race runs. `file_format.py` describes the file."""
 
 import functools
 import itertools
@@ -17,10 +17,19 @@ from gt_race_env.race import simulation
 from gt_race_env.race.state import EVENT_NAMES
 from gt_race_env.track.corners import Corner
 from gt_race_env.track.ribbon import Track
-from gt_race_env.view import recording
-from gt_race_env.view.frames import COLUMNS, FRAME, Meeting, capture
-from gt_race_env.view.packing import pack
-from gt_race_env.view.recording import BLOCK_LENGTH, FORMAT_VERSION, MAGIC, PREAMBLE, Block, Circuit, Event, Result
+from gt_race_env.view.recording import file_format
+from gt_race_env.view.recording.file_format import (
+    BLOCK_LENGTH,
+    FORMAT_VERSION,
+    MAGIC,
+    PREAMBLE,
+    Block,
+    Circuit,
+    Event,
+    Result,
+)
+from gt_race_env.view.recording.frames import COLUMNS, FRAME, Meeting, capture
+from gt_race_env.view.recording.packing import pack
 
 BLOCK_STEPS = 128  # held in memory between writes
 _STATION_COLUMNS = {
@@ -77,7 +86,7 @@ class Recorder:
         self, files: FileSeries, meeting: Meeting, time: float, step: float, driven: int, reward_names: list[str]
     ) -> None:
         self._files, self._process = files, os.getpid()
-        self._start = recording.Start(
+        self._start = file_format.Start(
             _circuit(meeting.track), meeting.entrants, meeting.laps, time, step, COLUMNS, driven, reward_names
         )
         self._frames = np.empty((BLOCK_STEPS, len(meeting.entrants)), FRAME)
@@ -107,7 +116,7 @@ class Recorder:
         elif held >= (1 if self._file else 2):
             frames = pack(self._frames[:held], list(COLUMNS.values()))
             events = [_describe(event) for event in self._log[self._events_written :]]
-            end = self._append(recording.Steps(frames, self._rewards[:held].T.tobytes(), events))
+            end = self._append(file_format.Steps(frames, self._rewards[:held].T.tobytes(), events))
             # One statement, so that after an interrupt the block is either counted or written again in its place.
             steps, logged = self._steps_written + held, len(self._log)
             self._end, self._held, self._due, self._steps_written, self._events_written = (
@@ -117,14 +126,14 @@ class Recorder:
                 steps,
                 logged,
             )
-            if (steps + BLOCK_STEPS) * self._frames.shape[1] > recording.MAX_CAR_STEPS:
+            if (steps + BLOCK_STEPS) * self._frames.shape[1] > file_format.MAX_CAR_STEPS:
                 self._go_on_in_another_file(self._frames[held - 1].copy())
 
     def close(self, results: list[dict[str, Any]] | None = None) -> None:
         self.flush()
         if self._file is not None:
             if results is not None and os.getpid() == self._process:
-                self._append(recording.Finish(msgspec.convert(results, list[Result])))
+                self._append(file_format.Finish(msgspec.convert(results, list[Result])))
             self._file.close()
             self._file = None
 

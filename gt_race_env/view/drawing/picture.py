@@ -3,11 +3,20 @@
 import numpy as np
 
 from gt_race_env.race.state import RUNNING
-from gt_race_env.view.dashboard import Dashboard
-from gt_race_env.view.frames import Meeting, Moment
-from gt_race_env.view.livery import BODY, BRAKE_GLOW, GHOST_OPACITY, INKS, LIVERIES, NUMBER_AT, PARTS, SILHOUETTE
-from gt_race_env.view.raster import Camera, Canvas, rgba
-from gt_race_env.view.scenery import MEADOW, OWN_STRETCH, SHADOW, SUNLIGHT, from_above
+from gt_race_env.view.drawing.dashboard import Dashboard
+from gt_race_env.view.drawing.livery import (
+    BODY,
+    BRAKE_GLOW,
+    GHOST_OPACITY,
+    INKS,
+    LIVERIES,
+    NUMBER_AT,
+    PARTS,
+    SILHOUETTE,
+)
+from gt_race_env.view.drawing.raster import Camera, Canvas, rgba
+from gt_race_env.view.drawing.scenery import MEADOW, OWN_STRETCH, SHADOW, SUNLIGHT, from_above
+from gt_race_env.view.recording.frames import Meeting, Moment
 
 SIZE = (640, 480)  # pixels
 VIEW_DEPTH = 58.0  # m from the bottom of the picture to the top

@@ -1,4 +1,4 @@
-"""A recorded race as one HTML page that needs nothing else. Its script and style are in `page/`."""
+"""A recorded race as one HTML page that needs nothing else. Its script and style lie beside this file."""
 
 import base64
 import html
@@ -15,12 +15,12 @@ import numpy as np
 from gt_race_env.files import atomic_path
 from gt_race_env.race.state import STATUS_NAMES
 from gt_race_env.track.ribbon import Track
-from gt_race_env.view import livery, picture, scenery
-from gt_race_env.view.frames import COLUMNS, LONGEST_GLIDE, WHEELS
+from gt_race_env.view.drawing import livery, picture, scenery
 from gt_race_env.view.outputs import output_path
-from gt_race_env.view.packing import pack
 from gt_race_env.view.passes import find_passes
 from gt_race_env.view.recording import Recording
+from gt_race_env.view.recording.frames import COLUMNS, LONGEST_GLIDE, WHEELS
+from gt_race_env.view.recording.packing import pack
 
 _SCRIPTS = ("data.js", "race.js", "scene.js", "panels.js", "player.js")
 _FRAME_SECONDS = 0.1  # a faster recording is thinned to this
@@ -128,7 +128,7 @@ def save_page(recording: Recording, path: str | os.PathLike[str], car: str | int
     """Write the page, which opens following `car`."""
     target, tables = output_path(path, ".html", ".htm"), _Tables()
     description = _describe(recording, recording.number_of(car), tables)
-    folder = importlib.resources.files(__package__) / "page"
+    folder = importlib.resources.files(__package__)
     page = string.Template((folder / "page.html").read_text("utf-8")).substitute(
         title=html.escape(recording.meeting.track.name),
         style=(folder / "page.css").read_text("utf-8"),

@@ -6,10 +6,10 @@ import numpy as np
 
 from gt_race_env.track.ribbon import SIDES, Track
 from gt_race_env.track.walls import room_beside
-from gt_race_env.view import scenery
-from gt_race_env.view.frames import Entrant
-from gt_race_env.view.livery import BODY, BRAKE_LIGHT, CARBON, GLASS, RUBBER, SILHOUETTE
-from gt_race_env.view.scenery import disc
+from gt_race_env.view.drawing import scenery
+from gt_race_env.view.drawing.livery import BODY, BRAKE_LIGHT, CARBON, GLASS, RUBBER, SILHOUETTE
+from gt_race_env.view.drawing.scenery import disc
+from gt_race_env.view.recording.frames import Entrant
 
 WALL_HEIGHT = 1.1  # m
 _LIFT = 0.005  # m from one layer of the ground to the next, so that they do not flicker

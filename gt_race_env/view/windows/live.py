@@ -10,7 +10,7 @@ import numpy as np
 
 from gt_race_env.extras import require
 from gt_race_env.race.state import RUNNING
-from gt_race_env.view.frames import Meeting, Moment, between
+from gt_race_env.view.recording.frames import Meeting, Moment, between
 
 WATCHING_KEYS = "Up/Down: another car, Left/Right: slower/faster, Space: pause, Q: close"
 DRIVING_KEYS = "Up: throttle and start, Down: brake, Left/Right: steer, Space: pause, Q: close"

@@ -11,11 +11,11 @@ from gt_race_env.extras import require
 from gt_race_env.files import atomic_path
 from gt_race_env.physics.constants import GRAVITY
 from gt_race_env.track.ribbon import SIDES, Track
-from gt_race_env.view.frames import KMH
 from gt_race_env.view.laps import Lap, shortened, time_lost
 from gt_race_env.view.outputs import output_path
+from gt_race_env.view.plots.road import INK, MOST_LABELS, draw_road, mark_corners
 from gt_race_env.view.recording import Recording
-from gt_race_env.view.track_sheet import INK, MOST_LABELS, NUMBER_SHARE, draw_road
+from gt_race_env.view.recording.frames import KMH
 
 SHEET_SIZE, SHEET_DPI = (17.0, 11.0), 110  # inches
 COLOURS = ("#1668d6", "#e8432e", "#12a05c", "#e69a00", "#8e44c9", "#00a5bd", "#d6339a", "#7a5a36", "#6d8a00", "#22262b")
@@ -49,20 +49,16 @@ def _draw_traces(axes: dict[str, Any], laps: Sequence[Lap], track: Track, part: 
             axes[name].plot(distance, scale * frames[name], **style)
     s, stations = np.arange(len(track.stations)) * track.spacing, track.stations
     axes["offset"].fill_between(s, -stations["right_width"], stations["left_width"], color=FAINT, linewidth=0)
-    corners = [(corner.apex, corner.name) for corner in track.corners[:MOST_LABELS] if part[0] < corner.apex < part[1]]
-    apexes = [apex for apex, _ in corners]
     for name, (title, _) in (_TRACES | {"delta": ("Time lost (s)", 1)}).items():
         axes[name].set(ylabel=title, xlim=part)
         axes[name].tick_params(labelbottom=name == "offset")
         axes[name].grid(axis="y", color=FAINT)
-        axes[name].vlines(apexes, 0, 1, transform=axes[name].get_xaxis_transform(), color=ROAD, linewidth=0.7)
     for pedal in ("throttle", "brake"):
         axes[pedal].set_ylim(-4, 104)
     axes["offset"].set_xlabel("Distance (m)")
-    clear = np.flatnonzero(np.diff(apexes, prepend=-np.inf) > NUMBER_SHARE * (part[1] - part[0]))
-    names = [shortened(corners[index][1]) for index in clear]
-    top = axes["speed"].secondary_xaxis("top")
-    top.set_xticks(np.take(apexes, clear), names, fontsize=8, rotation=90, parse_math=False)
+    corners = [corner for corner in track.corners[:MOST_LABELS] if part[0] < corner.apex < part[1]]
+    apexes, names = [corner.apex for corner in corners], [shortened(corner.name) for corner in corners]
+    mark_corners([axes[name] for name in _HEIGHTS], apexes, names, fontsize=8, rotation=90)
 
 
 def _draw_map(axes: Any, laps: Sequence[Lap], track: Track, part: Part) -> None:

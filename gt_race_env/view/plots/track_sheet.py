@@ -14,53 +14,16 @@ from gt_race_env.files import atomic_path
 from gt_race_env.physics.car import Car
 from gt_race_env.physics.par import ReferenceLap, reference_lap
 from gt_race_env.track.ribbon import SIDES, Track
-from gt_race_env.view.frames import KMH
+from gt_race_env.view.plots.road import INK, MOST_LABELS, RUNOFF, WALL, draw_road, mark_corners
+from gt_race_env.view.recording.frames import KMH
 
 SHEET_SIZE = (13.0, 12.0)  # inches
 SHEET_DPI = 130
-RUNOFF, WALL, KERB, ASPHALT, INK = "#dde8d2", "#8b9585", "#d9453a", "#55595f", "#22262b"
 LABEL_GAPS = (4.0, 16.0, 28.0, 40.0, 52.0)  # points between a wall and its corner's name, the best first
 LABEL_ROOM = 5.0  # points more than that to any other stretch, so that the name is not taken for that one's
 OWN_STRETCH = 150.0  # m either way from an apex
-MOST_LABELS = 60
 MOST_SEGMENTS = 6000  # of the racing line, each then about a pixel long
 LEAST_HEIGHT_RANGE = 10.0  # m, so that a flat circuit looks flat
-NUMBER_SHARE = 0.013  # of the lap that a corner's number takes up above the profiles
-ARROW_SHARE = 0.06  # of the map's extent
-
-
-def _draw_polygon(axes: Any, outline: np.ndarray, **style: Any) -> None:
-    """Not `axes.fill`, which visits each edge in Python."""
-    points = np.column_stack([outline.real, outline.imag])
-    axes.add_collection(require("matplotlib.collections", "view").PolyCollection([points], **style))
-
-
-def _draw_band(axes: Any, track: Track, left: np.ndarray, right: np.ndarray, **style: Any) -> None:
-    """Fill between two offsets from the centre line."""
-    inner, outer = (track.centre + offset * track.leftward for offset in (left, right))
-    _draw_polygon(axes, np.concatenate([inner, inner[:1], outer[:1], outer[::-1]]), linewidth=0, **style)
-
-
-def draw_road(axes: Any, track: Track, asphalt: str = ASPHALT, kerb: str = KERB) -> None:
-    """The run-off, walls, kerbs and asphalt from above, with the start line and the direction of travel."""
-    stations = track.stations
-    _draw_band(axes, track, stations["left_wall"], -stations["right_wall"], color=RUNOFF)
-    for side, name in SIDES.items():
-        wall = track.centre + side * stations[f"{name}_wall"] * track.leftward
-        _draw_polygon(axes, wall, facecolor="none", edgecolor=WALL, linewidth=0.5)
-        edge = stations[f"{name}_width"]
-        _draw_band(axes, track, side * edge, side * (edge + stations[f"{name}_kerb"]), color=kerb, zorder=2)
-    _draw_band(axes, track, stations["left_width"], -stations["right_width"], color=asphalt, zorder=2)
-
-    start, left = track.centre[0], track.leftward[0]
-    arrow = ARROW_SHARE * max(np.ptp(stations["x"]), np.ptp(stations["y"]))
-    infield = np.sign(stations["curvature"].sum()) or 1.0
-    tail = start - infield * left * (max(stations["left_wall"][0], stations["right_wall"][0]) + arrow / 4)
-    flag = np.array([start + infield * left * stations["left_width"][0], tail, tail - 1j * left * arrow])
-    axes.plot(flag.real, flag.imag, color=INK, linewidth=1.2, zorder=4)
-    axes.plot(flag[-1].real, flag[-1].imag, color=INK, marker=(3, 0, np.angle(left, deg=True) + 180), markersize=8)
-    axes.set_aspect("equal", adjustable="datalim")
-    axes.margins(0.08)
 
 
 def _move_label(label: Any, track: Track, index: int, side: int, gap: float) -> Any:
@@ -124,11 +87,7 @@ def _draw_profiles(height_axes: Any, speed_axes: Any, track: Track, lap: Referen
     speed_axes.plot(s, KMH * lap.speed, color=INK, linewidth=1.2)
     speed_axes.set(ylabel="Speed (km/h)", xlabel="s (m)", ylim=(0, 1.1 * KMH * lap.speed.max()), xlim=(0, track.length))
     apexes = [corner.apex for corner in track.corners[:MOST_LABELS]]
-    for axes in (height_axes, speed_axes):
-        axes.vlines(apexes, *axes.get_ylim(), color=WALL, linewidth=0.4)
-    numbers = height_axes.secondary_xaxis("top")
-    clear = np.flatnonzero(np.diff(apexes, prepend=-np.inf) > NUMBER_SHARE * track.length)
-    numbers.set_xticks(np.take(apexes, clear), [str(index + 1) for index in clear], fontsize=7)
+    mark_corners([height_axes, speed_axes], apexes, [str(index + 1) for index in range(len(apexes))], fontsize=7)
 
 
 def save_track_sheet(track: Track, car: Car, path: str | os.PathLike[str]) -> None:

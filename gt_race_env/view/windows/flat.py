@@ -1,8 +1,8 @@
 """The view from above, in a window."""
 
-from gt_race_env.view.frames import Meeting, Moment
-from gt_race_env.view.live import DRIVING_KEYS, WATCHING_KEYS, LiveView, connect_display
-from gt_race_env.view.picture import VIEW_DEPTH, Painter
+from gt_race_env.view.drawing.picture import VIEW_DEPTH, Painter
+from gt_race_env.view.recording.frames import Meeting, Moment
+from gt_race_env.view.windows.live import DRIVING_KEYS, WATCHING_KEYS, LiveView, connect_display
 
 WINDOW_SIZE = (960, 720)  # pixels
 DRIVING_DEPTH = 150.0  # m in view, enough to brake for a corner

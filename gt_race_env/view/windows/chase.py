@@ -11,12 +11,12 @@ import numpy as np
 from gt_race_env.files import silenced
 from gt_race_env.physics.bullet import import_pybullet
 from gt_race_env.race.state import RUNNING
-from gt_race_env.view import solids
-from gt_race_env.view.dashboard import lap_clock, lap_label
-from gt_race_env.view.frames import KMH, Meeting, Moment
-from gt_race_env.view.live import LiveView, connect_display
-from gt_race_env.view.livery import BODY, LIVERIES
-from gt_race_env.view.raster import rgba
+from gt_race_env.view.drawing.dashboard import lap_clock, lap_label
+from gt_race_env.view.drawing.livery import BODY, LIVERIES
+from gt_race_env.view.drawing.raster import rgba
+from gt_race_env.view.recording.frames import KMH, Meeting, Moment
+from gt_race_env.view.windows import solids
+from gt_race_env.view.windows.live import LiveView, connect_display
 
 WINDOW_SIZE = (1024, 640)  # pixels
 SKY = (0.62, 0.78, 0.93)

@@ -1,0 +1,1 @@
+"""Drawing a race from above into an RGB array, with no display or GPU."""

@@ -1,0 +1,1 @@
+"""Watching or driving a race live, from above or from behind the car."""
