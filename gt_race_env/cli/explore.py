@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from gt_race_env.cli import running
+from gt_race_env.cli.common import ReverseOption
 from gt_race_env.extras import require
 
 
@@ -16,6 +17,7 @@ def explore(
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A new folder for the run. Default: runs/explore-REWARD-N.")] = None,
     track: Annotated[str | None, typer.Option(help="The circuit whose start line is the scene. Default: club.")] = None,
+    reverse: ReverseOption = False,
     cars: Annotated[int | None, typer.Option(help="From 2 to 5, of which one is driven. Default: 3.")] = None,
     phases: Annotated[int | None, typer.Option(help="Stop after this many phases. Default: 40.")] = None,
     minutes: Annotated[float | None, typer.Option(help="Stop after this long instead.")] = None,
@@ -41,6 +43,8 @@ def explore(
     flags |= {"phases": phases, "minutes": minutes, "steps": steps}
     scene = running.given({"track": track, "cars": cars})
     layers = running.settings_layers(settings_file, {}, assignments, flags | {"scene": scene or None})
+    if reverse:
+        layers.append(running.reversed_track(layers, "scene", "club"))
     if resume:
         require("filelock", "train")
         from gt_race_baselines.world_model.record import ExplorationRecord

@@ -15,7 +15,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from gt_race_env import checks
-from gt_race_env.cli.common import INTERRUPTED, TRACK_HELP, ForceOption, JsonOption
+from gt_race_env.cli.common import INTERRUPTED, TRACK_HELP, ForceOption, JsonOption, ReverseOption
 from gt_race_env.cli.field import Field, Seat, decision_hz, read_seats
 from gt_race_env.core.batch import RaceBatch
 from gt_race_env.core.options import MAX_LAPS, Options
@@ -23,6 +23,7 @@ from gt_race_env.errors import RaceError
 from gt_race_env.physics.car import shipped_cars
 from gt_race_env.race.state import MAX_CARS
 from gt_race_env.race.styles import STYLES, Style
+from gt_race_env.track.road import reversed_name
 from gt_race_env.view.recording.frames import clock
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class View(enum.StrEnum):
 
 def race(
     track: Annotated[str, typer.Option(help=TRACK_HELP)] = "lakeside",
+    reverse: ReverseOption = False,
     cars: Annotated[int, typer.Option(min=1, max=MAX_CARS, help="How many cars race.")] = MAX_CARS,
     laps: Annotated[int, typer.Option(min=1, max=MAX_LAPS, help="Laps to the chequered flag.")] = 3,
     seed: Annotated[int, typer.Option(min=0, help="Shuffles the grid.")] = 0,
@@ -65,7 +67,7 @@ def race(
     seats = [Seat("you", Style())] * drive + read_seats(driver or ["1"] * (len(set(models)) > 1), cars - drive)
     options = Options(
         num_cars=cars,
-        track=track,
+        track=reversed_name(track) if reverse else track,
         car=[models[number % len(models)] for number in range(cars)],
         start=checks.choice("start", start.lower(), ("grid", "rolling", "spread")),
         laps=laps,

@@ -9,9 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
+from gt_race_env import checks
 from gt_race_env.cli.common import INTERRUPTED
 from gt_race_env.errors import RaceError
 from gt_race_env.extras import require
+from gt_race_env.track.road import reversed_name
 
 Clock = Annotated[str | None, typer.Option(help="What --minutes counts: wall (the default) or cpu time.")]
 Seed = Annotated[int | None, typer.Option(help="Default: 0.")]
@@ -31,6 +33,14 @@ def settings_layers(
     from gt_race_baselines.layering import parse_assignments, read_settings_file
 
     return [read_settings_file(file) if file else {}, preset, parse_assignments(assignments or []), given(flags)]
+
+
+def reversed_track(layers: list[dict[str, Any]], table: str, default: str) -> dict[str, Any]:
+    """A further layer, which turns round the circuits that `layers` name under `table`."""
+    tables = [layer[table] for layer in layers if isinstance(layer.get(table), dict)]
+    track = next((each["track"] for each in reversed(tables) if "track" in each), default)
+    names = [reversed_name(str(name)) for name in checks.as_list(track)]
+    return {table: {"track": names if isinstance(track, list) else names[0]}}
 
 
 def print_settings(settings: Any) -> None:

@@ -9,11 +9,13 @@ import typer
 
 import gt_race_env
 from gt_race_env import checks
+from gt_race_env.cli.common import ReverseOption
 from gt_race_env.errors import RaceError
 from gt_race_env.extras import MissingExtraError
 from gt_race_env.speed import overheads, throughput, watching
 from gt_race_env.speed.cases import CASES, FULL_RACES, TIME_TRIALS
 from gt_race_env.speed.yardstick import Yardstick
+from gt_race_env.track.road import reversed_name
 
 _FIGURES: dict[str, Callable[[str], float]] = {
     "gain from a second thread, 256 × 1 car": lambda track: throughput.second_thread_gain(TIME_TRIALS, track),
@@ -31,6 +33,7 @@ _FIGURES: dict[str, Callable[[str], float]] = {
 
 def speed(
     track: Annotated[str, typer.Option(help="A circuit's name or file.")] = "lakeside",
+    reverse: ReverseOption = False,
     seconds: Annotated[float, typer.Option(help="How long to time each case.")] = 2.0,
     only: Annotated[str, typer.Option(help="Measure only what has this text in its name, such as vector_env.")] = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
@@ -40,6 +43,7 @@ def speed(
     from rich.progress import track as progress
 
     checks.number("--seconds", seconds, 0.01, 600)
+    track = reversed_name(track) if reverse else track
     circuit = gt_race_env.load_track(track)
     cases = {case.name: case for case in CASES}
     names = [name for name in (*cases, *_FIGURES) if only.lower() in name.lower()]

@@ -10,9 +10,10 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from gt_race_env.cli.common import TRACK_HELP, ForceOption, JsonOption
+from gt_race_env.cli.common import TRACK_HELP, ForceOption, JsonOption, ReverseOption
 from gt_race_env.errors import RaceError
 from gt_race_env.files import atomic_path
+from gt_race_env.track.road import REVERSED, reversed_name
 
 if TYPE_CHECKING:
     from gt_race_env.track.ribbon import Track
@@ -32,6 +33,7 @@ def _figures(track: "Track", car: str) -> dict[str, Any]:
     return {
         "name": track.name,
         "length": round(track.length, 1),
+        "direction": track.direction,
         "least_width": round(float(width.min()), 1),
         "greatest_width": round(float(width.max()), 1),
         "height_range": round(float(z.max() - z.min()), 1),
@@ -64,19 +66,25 @@ def _report(figures: dict[str, Any], out: Path, as_json: bool) -> None:
         print(json.dumps(figures | {"out": str(out)}))
     else:
         _print_table([figures])
+        print(f"Direction: {figures['direction']}.")
         print(f"Wrote {out}")
 
 
-def _write_track(
-    origin: str | Path, out: Path, car: str, force: bool, width: float | None = None, scale: float = 1.0
-) -> dict[str, Any]:
+def _default_out(origin: str, reverse: bool, suffix: str) -> Path:
+    """A file here that is named after the circuit, such as generated-7-reversed.toml."""
+    name = reversed_name(origin) if reverse else origin
+    stem = Path(name.removesuffix(REVERSED)).stem + REVERSED * name.endswith(REVERSED)
+    return Path(re.sub(r"\W+" if suffix == ".png" else ":", "-", stem) + suffix)
+
+
+def _write_track(origin: str | Path, out: Path, car: str, force: bool, **options: Any) -> dict[str, Any]:
     from gt_race_env.track.formats.native import native_text
     from gt_race_env.track.loading import load_source, track_from
 
     if out.suffix.lower() != ".toml":
         raise RaceError(f"--out must end in .toml, and {str(out)!r} does not.")
     with Console(stderr=True).status("Building the circuit"):
-        source = load_source(origin, width=width, scale=scale)
+        source = load_source(origin, **options)
         figures = _figures(track_from(source, origin), car)
         content = native_text(source).encode()
     # Track files get edited by hand, so one that differs is not replaced unasked.
@@ -107,6 +115,7 @@ def show(
     car: CarOption = "gt3",
     width: WidthOption = None,
     scale: ScaleOption = 1.0,
+    reverse: ReverseOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Draw a circuit's map, corner names, racing line, height and speed."""
@@ -118,8 +127,8 @@ def show(
     if not chosen or (name and track):
         raise RaceError("Name one track, as in: gt-race track show lakeside")
     with Console(stderr=True).status("Drawing the circuit"):
-        circuit = load_track(chosen, width=width, scale=scale)
-        out = out or Path(re.sub(r"\W+", "-", Path(chosen).stem) + ".png")
+        circuit = load_track(chosen, width=width, scale=scale, reverse=reverse)
+        out = out or _default_out(chosen, reverse, ".png")
         save_track_sheet(circuit, load_car(car), out)
     _report(_figures(circuit, car), out, as_json)
 
@@ -132,23 +141,25 @@ def import_track(
     ] = None,
     width: WidthOption = None,
     scale: ScaleOption = 1.0,
+    reverse: ReverseOption = False,
     car: CarOption = "gt3",
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Check a circuit, write it in our editable format, and report its length, corners and par time."""
-    out = out or Path(f"{Path(file).stem}.toml")
-    _report(_write_track(file, out, car, force, width, scale), out, as_json)
+    out = out or _default_out(file, reverse, ".toml")
+    _report(_write_track(file, out, car, force, width=width, scale=scale, reverse=reverse), out, as_json)
 
 
 @app.command()
 def generate(
     seed: Annotated[int, typer.Option(min=0, help="One seed always gives one circuit.")] = 0,
     out: Annotated[Path | None, typer.Option(help="The file to write; by default generated-SEED.toml.")] = None,
+    reverse: ReverseOption = False,
     car: CarOption = "gt3",
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write the circuit "generated:SEED" as an editable file."""
-    out = out or Path(f"generated-{seed}.toml")
-    _report(_write_track(f"generated:{seed}", out, car, force), out, as_json)
+    out = out or _default_out(f"generated:{seed}", reverse, ".toml")
+    _report(_write_track(f"generated:{seed}", out, car, force, reverse=reverse), out, as_json)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from gt_race_env.cli import running
+from gt_race_env.cli.common import ReverseOption
 
 
 def train(
@@ -16,6 +17,7 @@ def train(
         str | None, typer.Option(help="time-trial (the default), race, curriculum, generalist or camera.")
     ] = None,
     track: Annotated[str | None, typer.Option(help="A circuit's name or file. Default: lakeside.")] = None,
+    reverse: ReverseOption = False,
     gym: Annotated[str | None, typer.Option(help="Train on this Gymnasium env instead, such as Pendulum-v1.")] = None,
     minutes: Annotated[float | None, typer.Option(help="Stop after this long. Default: 10.")] = None,
     steps: Annotated[float | None, typer.Option(metavar="COUNT", help="Stop after this many agent-steps.")] = None,
@@ -54,6 +56,8 @@ def train(
     }
     flags |= {"minutes": minutes, "steps": steps}
     layers = running.settings_layers(settings_file, configuration.preset(preset) if preset else {}, assignments, flags)
+    if reverse:
+        layers.append(running.reversed_track(layers, "env", "lakeside"))
     if resume:
         settings = configuration.resumed_settings(running.recorded_settings(out), algorithm, *layers)
     else:

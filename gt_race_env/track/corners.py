@@ -1,5 +1,6 @@
 """Finding a circuit's corners, naming them and laying their kerbs."""
 
+import re
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -53,6 +54,17 @@ def _named(corners: list[Corner], names: list[tuple[str, float]], length: float)
         if gap.min() <= NAME_REACH:
             given.setdefault(int(gap.argmin()), name)
     return tuple(corner._replace(name=given.get(index, f"Turn {index + 1}")) for index, corner in enumerate(corners))
+
+
+def reversed_corners(corners: tuple[Corner, ...], length: float) -> tuple[Corner, ...]:
+    """The corners as they are met the other way round. Names stay, and numbers are given afresh."""
+    met = [
+        Corner(name, -end % length, -apex % length, -start % length, -bend) for name, start, apex, end, bend in corners
+    ]
+    return tuple(
+        corner._replace(name=re.sub(r"^Turn \d+$", f"Turn {index + 1}", corner.name))
+        for index, corner in enumerate(sorted(met, key=lambda corner: corner.apex))
+    )
 
 
 def kerb_cover(corners: tuple[Corner, ...], count: int, spacing: float, side: int) -> Floats:

@@ -5,6 +5,7 @@ import functools
 import numbers
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import gt_race_maps
@@ -14,7 +15,7 @@ from gt_race_env.track.fitness import raceable
 from gt_race_env.track.formats import Source, read_file
 from gt_race_env.track.generator import generate_layout
 from gt_race_env.track.ribbon import Track, build_track
-from gt_race_env.track.road import NARROWEST_ROAD, WIDEST_ROAD
+from gt_race_env.track.road import NARROWEST_ROAD, REVERSED, WIDEST_ROAD
 
 MAPS = Path(gt_race_maps.__file__).parent
 GENERATED = "generated:"
@@ -29,54 +30,80 @@ def shipped_tracks() -> tuple[str, ...]:
 
 
 def load_track(
-    name_or_path: str | os.PathLike[str] | Track, *, width: float | None = None, scale: float = 1.0
+    name_or_path: str | os.PathLike[str] | Track,
+    *,
+    width: float | None = None,
+    scale: float = 1.0,
+    reverse: bool = False,
 ) -> Track:
     """Load a shipped circuit by name, "generated:SEED", or a track file.
 
     `scale` multiplies the coordinates and any widths that the source gives. `width`, in metres, then replaces
-    those widths; a file without any gets 12 m. Raises RaceError, with the cause, if there is no such circuit.
+    those widths; a file without any gets 12 m. `reverse` drives the lap the other way round, as does a name or
+    path that ends in ":reversed". Raises RaceError, with the cause, if there is no such circuit.
     """
     if isinstance(name_or_path, Track):
         if width is not None or scale != 1.0:
             raise RaceError("A Track cannot be resized. Pass width and scale with its name or path.")
-        return name_or_path
+        return name_or_path.reversed() if reverse else name_or_path
+    name_or_path, reverse = _direction(name_or_path, reverse)
     _check_request(name_or_path, width, scale)
     name = _built_in_name(name_or_path)
     # Files are read afresh each time, because they may have been edited.
-    return _load_cached(name, width, scale) if name else _load(name_or_path, width, scale)
+    return (_load_cached if name else _load)(name or name_or_path, width, scale, reverse)
 
 
-def load_source(name_or_path: str | os.PathLike[str], *, width: float | None = None, scale: float = 1.0) -> Source:
+def load_source(
+    name_or_path: str | os.PathLike[str], *, width: float | None = None, scale: float = 1.0, reverse: bool = False
+) -> Source:
     """What `load_track` builds its track from."""
+    name_or_path, reverse = _direction(name_or_path, reverse)
     _check_request(name_or_path, width, scale)
+    source = _read(name_or_path).resized(width, scale)
+    return replace(source, labels=replace(source.labels, reverse=source.labels.reverse != reverse))
+
+
+def _read(name_or_path: str | os.PathLike[str]) -> Source:
     name = _built_in_name(name_or_path)
     path = MAPS / f"{name}.toml" if name else Path(name_or_path).expanduser()
     if name.startswith(GENERATED):
         seed = name.removeprefix(GENERATED).strip()
         if not seed.isdecimal():
             raise RaceError(f'The seed in {name_or_path!r} must be a whole number from 0 up, as in "generated:7".')
-        return generate_layout(int(seed)).resized(width, scale)
+        return generate_layout(int(seed))
     if not path.is_file():
         raise RaceError(
             f"There is no track or file named {os.fspath(name_or_path)!r}. "
             f'Give one of {", ".join(shipped_tracks())}, "generated:SEED", or the path of a track file.'
         )
     with _blaming(name_or_path):
-        return read_file(path).resized(width, scale)
+        return read_file(path)
 
 
 def track_from(source: Source, origin: str | os.PathLike[str]) -> Track:
     """Build a source's track. `origin` is named in any error."""
     with _blaming(origin):
         road, labels = source.trace()
-        return build_track(raceable(road), labels)
+        track = build_track(raceable(road), labels)
+    return track.reversed() if labels.reverse else track
 
 
-def _load(name_or_path: str | os.PathLike[str], width: float | None, scale: float) -> Track:
-    return track_from(load_source(name_or_path, width=width, scale=scale), name_or_path)
+def _load(name_or_path: str | os.PathLike[str], width: float | None, scale: float, reverse: bool) -> Track:
+    return track_from(load_source(name_or_path, width=width, scale=scale, reverse=reverse), name_or_path)
 
 
 _load_cached = functools.lru_cache(maxsize=CACHED_TRACKS)(_load)
+
+
+def _direction(name_or_path: str | os.PathLike[str], reverse: bool) -> tuple[str | os.PathLike[str], bool]:
+    """The name or path without its ":reversed", and whether the circuit is to be turned round."""
+    if reverse not in (True, False):
+        raise RaceError(f"reverse must be True or False, not {reverse!r}.")
+    if isinstance(name_or_path, str | os.PathLike) and (text := os.fspath(name_or_path).strip()).lower().endswith(
+        REVERSED
+    ):
+        return text[: -len(REVERSED)], not reverse
+    return name_or_path, bool(reverse)
 
 
 def _built_in_name(name_or_path: str | os.PathLike[str]) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gt_race_env.track.corners import Corner, find_corners, kerb_cover
-from gt_race_env.track.ring import Plan, ahead, derivative, distances, even_indices
-from gt_race_env.track.road import DEFAULT_PRESET, Labels, Road
+from gt_race_env.track.corners import Corner, find_corners, kerb_cover, reversed_corners
+from gt_race_env.track.ring import Plan, ahead, derivative, distances, even_indices, turns
+from gt_race_env.track.road import DEFAULT_PRESET, Labels, Road, reversed_name
 from gt_race_env.track.stations import STATION, STATION_SPACING
 from gt_race_env.track.walls import VERGE, place_wall, room_beside
 
@@ -48,6 +48,23 @@ class Track:
     def leftward(self) -> Plan:
         """The horizontal unit vector to each station's left, as x + iy."""
         return 1j * self.stations["tangent_x"] - self.stations["tangent_y"]
+
+    @property
+    def direction(self) -> str:
+        """Which way the lap goes, seen from above: "clockwise", "anticlockwise" or "figure of eight"."""
+        turn = turns(self.leftward).sum()
+        return "figure of eight" if abs(turn) < np.pi else "anticlockwise" if turn > 0 else "clockwise"
+
+    def reversed(self) -> "Track":
+        """Return the same road, walls and start line, driven the other way round."""
+        met = self.stations[-np.arange(len(self.stations))]
+        stations = met.copy()
+        for name in ("tangent_x", "tangent_y", "curvature", "slope", "bank"):
+            stations[name] = -met[name]
+        for part in ("width", "kerb", "wall"):
+            stations[f"left_{part}"], stations[f"right_{part}"] = met[f"right_{part}"], met[f"left_{part}"]
+        corners = reversed_corners(self.corners, self.length)
+        return Track(reversed_name(self.name), self.length, stations, corners, self.reward_preset)
 
     @cached_property
     def digest(self) -> str:

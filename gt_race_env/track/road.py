@@ -13,6 +13,7 @@ DEFAULT_WIDTH = 12.0  # m
 DEFAULT_KERB = 1.0  # m
 DEFAULT_RUNOFF = 8.0  # m
 DEFAULT_PRESET = "maggiore"
+REVERSED = ":reversed"  # ends the name of a circuit that is driven the other way round
 SAMPLE_SPACING = 1.0  # m between the points of a smooth road
 SHORTEST_LAP, LONGEST_LAP = 100.0, 250_000.0  # m
 NARROWEST_ROAD, WIDEST_ROAD = 3.0, 100.0  # m
@@ -55,9 +56,15 @@ class Labels:
     name: str
     reward_preset: str = DEFAULT_PRESET
     corners: list[tuple[str, float]] = field(default_factory=list)  # a name, and the s near which it applies
+    reverse: bool = False  # whether the lap runs against the order of the points
 
     def scaled(self, scale: float) -> Self:
         return replace(self, corners=[(name, s * scale) for name, s in self.corners])
+
+
+def reversed_name(name: str) -> str:
+    """The name of the same circuit, driven the other way round."""
+    return name[: -len(REVERSED)] if name.lower().endswith(REVERSED) else name + REVERSED
 
 
 def check_length(length: float) -> None:

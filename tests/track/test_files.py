@@ -142,7 +142,7 @@ def test_a_bad_table_is_refused_with_the_cause(make, message, stadium, table, wr
 @pytest.mark.parametrize(
     ("text", "name", "message"),
     [
-        (SQUARE.replace("version = 1", "version = 2\nnovelty = 1"), "a.toml", "version 2.*Upgrade"),
+        (SQUARE.replace("version = 1", "version = 3\nnovelty = 1"), "a.toml", "version 3.*Upgrade"),
         (SQUARE.replace("version = 1", ""), "a.toml", "version"),
         (SQUARE.replace("radius = 50, name", "raduis = 50, name"), "a.toml", "unknown field `raduis`"),
         (SQUARE.replace("x = 200", "x = nan"), "a.toml", r"waypoints\[1\].x"),

@@ -66,7 +66,7 @@ class GeneralistTask(LapTask):
 
     def __init__(self, settings: Settings) -> None:
         if "track" in settings.env:
-            raise RaceError("A generalist trains on generated circuits. Leave out --track.")
+            raise RaceError("A generalist trains on generated circuits. Leave out --track and --reverse.")
         super().__init__(settings)
 
     def training_options(self, count: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from gt_race_env.track.layout import Degrees, Layout, Margin, Section, Waypoint,
 from gt_race_env.track.road import DEFAULT_PRESET, Labels
 from gt_race_env.track.survey import Survey
 
-VERSION = 1
+VERSION = 2
 MOST_WAYPOINTS = 10_000
 DECIMALS = 4
 
@@ -29,6 +29,7 @@ class _Versioned(msgspec.Struct):
 class _File(_Versioned, forbid_unknown_fields=True):
     name: str = ""
     reward_preset: str = DEFAULT_PRESET
+    reverse: bool = False
     width: Width | None = None
     kerb: Margin | None = None
     runoff: Margin | None = None
@@ -53,7 +54,8 @@ def _decode(text: str) -> _File:
 
 def read_native(text: str, name: str) -> Layout | Survey:
     file = _decode(text)
-    labels = Labels(file.name or name, file.reward_preset, [(corner.name, corner.s) for corner in file.corners])
+    corners = [(corner.name, corner.s) for corner in file.corners]
+    labels = Labels(file.name or name, file.reward_preset, corners, reverse=file.reverse)
     section = {key: value for key in Section.__struct_fields__ if (value := getattr(file, key)) is not None}
     if file.waypoints and file.centre_line is None:
         return Layout(file.waypoints, Section(**section), labels)
@@ -82,6 +84,7 @@ def native_text(source: Layout | Survey) -> str:
     """The text of a file that gives this circuit back."""
     labels = source.labels
     lines = _pairs({"version": VERSION, "name": labels.name, "reward_preset": labels.reward_preset})
+    lines += _pairs({"reverse": labels.reverse})
     if isinstance(source, Layout):
         lines += _pairs(msgspec.to_builtins(source.section))
     lines += _inline_tables("corners", [{"name": name, "s": round(s, 1)} for name, s in labels.corners])
