@@ -11,7 +11,7 @@ from gt_race_env.envs.vector import vector_env
 from gt_race_env.errors import RaceError
 from gt_race_env.extras import require
 from gt_race_env.physics.car import Car, load_car
-from gt_race_env.policy import Policy, load_policy
+from gt_race_env.policy import Policy, export_policy, load_policy
 from gt_race_env.track.loading import load_track
 from gt_race_env.track.ribbon import Track
 from gt_race_env.versions import ENV_VERSION, INTERFACE_VERSION
@@ -27,6 +27,7 @@ __all__ = [
     "RaceError",
     "Track",
     "env",
+    "export_policy",
     "load_car",
     "load_policy",
     "load_track",

@@ -13,6 +13,7 @@ import msgspec
 import tomli_w
 
 from gt_race_env.benchmark.lineups import DEFAULT, Lineup, Source, find_source, make_lineup, named_source
+from gt_race_env.documents import check_format
 from gt_race_env.errors import RaceError
 
 MANIFEST_FILE = "entry.toml"
@@ -43,8 +44,7 @@ class Entry(NamedTuple):
 
 
 def make_manifest(values: Mapping[str, Any]) -> Manifest:
-    if isinstance(values.get("format"), int) and values["format"] > MANIFEST_FORMAT:
-        raise RaceError(f"{MANIFEST_FILE} was written by a newer gt-race-env. Upgrade to read it.")
+    check_format(values.get("format"), MANIFEST_FORMAT, MANIFEST_FILE)
     try:
         manifest = msgspec.convert(values, Manifest)
     except msgspec.ValidationError as error:

@@ -12,6 +12,7 @@ from gt_race_env.errors import RaceError
 from gt_race_env.race.results import describe
 from gt_race_env.race.starts import PLACEMENT_KEYS
 from gt_race_env.race.telemetry import Telemetry
+from gt_race_env.task.custom import CustomGroup
 from gt_race_env.task.groups.top_down import TopDownGroup
 from gt_race_env.track.ribbon import Track
 
@@ -53,9 +54,10 @@ class RaceAccess:
 
     @property
     def observation_spec(self) -> dict[str, Any]:
-        """The options that give another env the same observations."""
+        """The options that give another env the same observations, your own functions included."""
+        groups = self.batch.observer.groups.items()
         return {
-            "observation": list(self.batch.observer.groups),
+            "observation": [group.function if isinstance(group, CustomGroup) else name for name, group in groups],
             "observation_options": self.batch.observer.options(),
             "decision_hz": int(self.batch.options.decision_hz),
         }

@@ -5,6 +5,7 @@ in a fixed order and with no cached contacts, which makes its result independent
 """
 
 import functools
+import threading
 import weakref
 from typing import Any
 
@@ -33,6 +34,7 @@ _CONTACT_INERTIA = 1e5  # kg m² in roll and pitch during a contact tick, so tha
 _PUSH_OUT_RATE = 6.0  # 1/s at which overlap is removed; far too slow to return more energy than the impact took
 _STILL = (0.0, 0.0, 0.0)
 _BODY_A, _BODY_B, _NORMAL_FORCE = 1, 2, 9  # in a contact point's tuple
+_CONNECTING = threading.Lock()
 
 _Shape = tuple[float, tuple[float, ...], tuple[float, ...]]  # mass, half size, inertia
 
@@ -43,6 +45,17 @@ def import_pybullet() -> Any:
     with silenced(2):
         import pybullet
     return pybullet
+
+
+def connect(mode: int, **options: str) -> int:
+    """Open a client. It is never client 0, where the user's own PyBullet calls go by default."""
+    bullet = import_pybullet()
+    with _CONNECTING:
+        spare = bullet.connect(bullet.DIRECT)  # takes 0 if that is free
+        client = bullet.connect(mode, **options)
+        if spare >= 0:
+            bullet.disconnect(spare)
+    return int(client)
 
 
 class ContactSolver:
@@ -88,7 +101,7 @@ class ContactSolver:
 
     def _connect(self) -> None:
         self._bullet = bullet = import_pybullet()
-        client = bullet.connect(bullet.DIRECT)
+        client = connect(bullet.DIRECT)
         if client < 0:
             raise RuntimeError("PyBullet has no free client. Close unused envs, or batch races with vector_env.")
         self._client = client

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from gt_race_env.documents import check_format
 from gt_race_env.errors import RaceError
 
 FORMAT_VERSION = 1
@@ -158,10 +159,7 @@ def _read_car(path: Path) -> Car:
         raise RaceError(f"{path} is too large for a car file: the limit is {MAX_FILE_BYTES:,} bytes.")
     try:
         fields = _lower_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        version = fields.pop("version", None)
-        if version != FORMAT_VERSION:
-            found = "the file has no version" if version is None else f"the file's version is {version!r}"
-            raise RaceError(f"this release reads `version = {FORMAT_VERSION}`, and {found}")
+        check_format(fields.pop("version", None), FORMAT_VERSION, "it", "version")
         fields = {"name": path.stem} | fields
         if "base" in fields:
             fields = _on_base(fields)
@@ -169,7 +167,8 @@ def _read_car(path: Path) -> Car:
     except UnicodeDecodeError as error:
         raise RaceError(f"Car file {path} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, msgspec.ValidationError) as error:
-        raise RaceError(f"Car file {path}: {error}. Values are in SI units; see docs/cars.md.") from error
+        cause = str(error).rstrip(".")
+        raise RaceError(f"Car file {path}: {cause}. Values are in SI units; see docs/cars.md.") from error
 
 
 def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from gt_race_env.race.telemetry import Telemetry
 from gt_race_env.task.groups.base import BOUND, FeatureGroup
 
 TelemetryFunction = Callable[[Mapping[str, np.ndarray]], Any]
+CUSTOM_PREFIX = "custom:"
 
 
 def name_of(function: TelemetryFunction) -> str:
@@ -20,6 +21,13 @@ def name_of(function: TelemetryFunction) -> str:
     while isinstance(function, functools.partial):
         function = function.func
     return re.sub(r"\W", "_", str(getattr(function, "__name__", type(function).__name__)).strip("<>"))
+
+
+def stored_name(function: TelemetryFunction) -> str:
+    """Return what a file calls an observation function, which no built-in group can be mistaken for."""
+    if not callable(function):
+        raise RaceError(f"observation_spec holds {function!r}, which cannot be stored. Pass env.observation_spec.")
+    return CUSTOM_PREFIX + name_of(function)
 
 
 def evaluate(function: TelemetryFunction, world: World, wanted: np.ndarray | None = None) -> np.ndarray:

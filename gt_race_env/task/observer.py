@@ -10,7 +10,7 @@ from gymnasium import spaces
 from gt_race_env import checks
 from gt_race_env.errors import RaceError
 from gt_race_env.race.state import World
-from gt_race_env.task.custom import CustomGroup, evaluate, name_of
+from gt_race_env.task.custom import CUSTOM_PREFIX, CustomGroup, evaluate, name_of
 from gt_race_env.task.groups import GROUPS
 from gt_race_env.task.groups.base import BOUND, FeatureGroup, Group, ImageGroup
 from gt_race_env.task.noise import add_noise, normal_quantiles
@@ -89,6 +89,8 @@ def _build_groups(wanted: list[Any], options: Mapping[str, Any], sample: World) 
     plain = {key: np.asarray(value).tolist() for key, value in options.items()}
     groups: dict[str, Group] = {}
     for group in wanted:
+        if isinstance(group, str) and group.startswith(CUSTOM_PREFIX):
+            raise RaceError(f"{group!r} stands for a function, which no file holds. Put that function in observation.")
         name = name_of(group) if callable(group) else checks.choice("observation group", group, GROUPS)
         if name in groups:
             raise RaceError(f"observation names {name!r} twice.")

@@ -13,6 +13,8 @@ from gt_race_env.task.custom import TelemetryFunction, evaluate, name_of
 from gt_race_env.task.terms import PRESETS, TERMS, RewardOptions, Term
 from gt_race_env.track.ribbon import Track
 
+PRESET_KEY = "preset"  # in a table of weights, it names the preset that they change
+TRACKS_OWN = "track"  # the preset that each circuit names
 _MOST_EXPONENT = 8.0
 
 
@@ -22,20 +24,22 @@ class Rewarder:
     def __init__(self, reward: Any, options: Mapping[str, Any] | None, team_share: float, driven: int) -> None:
         self._team_share, self._driven = team_share, driven
         self._custom: list[tuple[TelemetryFunction, float]] = []
-        self._chosen: dict[str, float] | None = None  # None follows each track's preset
+        self._chosen: dict[str, float] = {}  # these replace the preset's weights
+        self._preset: str | None = TRACKS_OWN
         if isinstance(reward, Mapping):
             if not reward:
                 raise RaceError(f"reward names no term. Choose from: {', '.join(map(repr, TERMS))}.")
-            self._chosen = {}
-            for key, weight in reward.items():
-                name = name_of(key) if callable(key) else checks.choice("reward term", key, TERMS)
+            table = dict(reward)
+            self._preset = _read_preset(table.pop(PRESET_KEY)) if PRESET_KEY in table else None
+            for key, weight in table.items():
+                name = name_of(key) if callable(key) else checks.choice("reward term", key, [*TERMS, PRESET_KEY])
                 weight = checks.finite(f"The weight of {name}", weight)
                 if callable(key):
                     self._custom.append((key, weight))
                 else:
                     self._chosen[name] = weight
         elif reward is not None:
-            self._chosen = PRESETS[checks.choice("reward preset", reward, PRESETS)]
+            self._preset = _read_preset(reward)
         self.names = [*TERMS, *(name_of(function) for function, _ in self._custom)]
         if len(set(self.names)) < len(self.names):
             raise RaceError(f"Two reward terms share a name, among {', '.join(self.names)}. Rename your function.")
@@ -44,9 +48,10 @@ class Rewarder:
 
     def weights(self, track: Track) -> list[float]:
         """Of the built-in terms, in order."""
-        chosen = self._chosen
-        if chosen is None:
-            chosen = PRESETS[checks.choice(f"reward preset in track {track.name!r}:", track.reward_preset, PRESETS)]
+        preset = self._preset
+        if preset == TRACKS_OWN:
+            preset = checks.choice(f"reward preset in track {track.name!r}:", track.reward_preset, PRESETS)
+        chosen = self._chosen if preset is None else PRESETS[preset] | self._chosen
         return [chosen.get(name, 0.0) for name in TERMS]
 
     def write(self, world: World, weights: np.ndarray, terms: np.ndarray, rewards: np.ndarray) -> None:
@@ -70,6 +75,10 @@ class Rewarder:
             mean = mates @ everyone / np.maximum(mates.sum(axis=-1, keepdims=True), 1)
             terms += self._team_share * (mean - terms)
         rewards[:] = terms.sum(axis=-1)
+
+
+def _read_preset(name: Any) -> str:
+    return checks.choice("reward preset", name, [*PRESETS, TRACKS_OWN])
 
 
 def _in_turn(terms: list[Term]) -> Callable[..., float]:

@@ -7,7 +7,6 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import gt_race_env
-from gt_race_env import policy as policies
 from gt_race_env.policy import label_policy, load_policy
 
 WEIGHTS = np.array([[1, 0], [0, 1], [1, -1]], np.float32)
@@ -114,7 +113,7 @@ def test_other_files_are_refused(load, contents):
 
 
 def test_an_oversized_file_is_refused(load, monkeypatch):
-    monkeypatch.setattr(policies, "MAX_POLICY_BYTES", 10)
+    monkeypatch.setattr("gt_race_env.policy.loading.MAX_POLICY_BYTES", 10)
     with pytest.raises(ValueError, match="larger than"):
         load(linear_model())
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from envs.test_examples import python_blocks
 
-from gt_race_env import load_policy, load_track
+from gt_race_env import RaceError, export_policy, load_policy, load_track, parallel_env
 from gt_race_env.benchmark import load_scorecard
 
 SCORING, *EXPORTING = python_blocks("leaderboard.md")
@@ -23,7 +23,6 @@ def test_a_function_is_scored_on_the_quick_suite(tmp_path, monkeypatch):
 
 def test_exported_policies_act_as_the_networks_do(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(torch.distributions.Distribution, "_validate_args", True)  # restored afterwards
     torch.manual_seed(0)
     made = {}
     exec("\n".join(EXPORTING), made)
@@ -37,3 +36,21 @@ def test_exported_policies_act_as_the_networks_do(tmp_path, monkeypatch):
     expected, _ = made["agent"].predict(observations, deterministic=True)
     np.testing.assert_allclose(load_policy("sb3.onnx")(observations).clip(-1, 1), expected, atol=1e-5)
     assert b"site-packages" not in (tmp_path / "sb3.onnx").read_bytes()
+    assert made["actor"].training and torch.distributions.Distribution._validate_args
+
+
+class Brightness(torch.nn.Module):
+    def forward(self, seen):
+        return torch.stack([seen["camera"].float().mean((1, 2, 3)) / 255, seen["state"][:, 0]], dim=1)
+
+
+def test_a_module_that_sees_images_is_exported(tmp_path):
+    env = parallel_env(num_cars=3, track="club", start="spread", observation=("car", "camera"))
+    policy = export_policy(Brightness(), tmp_path / "camera.onnx", env)
+    observations, _ = env.reset(seed=0)
+    for agent, action in policy(observations).items():
+        seen = observations[agent]
+        np.testing.assert_allclose(action, [seen["camera"].mean() / 255, seen["state"][0]], atol=1e-4)
+    load_policy(tmp_path / "camera.onnx").check_env(env)
+    with pytest.raises(RaceError, match="needs the gt-race-env env"):
+        export_policy(Brightness(), tmp_path / "camera.onnx", env.observation_spec)

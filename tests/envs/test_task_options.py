@@ -2,7 +2,7 @@ import functools
 
 import numpy as np
 import pytest
-from envs.support import COAST, FLAT_OUT, play, reckless, step_all, warnings_are_errors
+from envs.support import COAST, FLAT_OUT, play, reckless, step_all, tanh_policy, warnings_are_errors
 from numpy.testing import assert_equal
 
 import gt_race_env
@@ -103,6 +103,21 @@ def test_a_custom_observation_joins_the_layout_and_stays_in_the_space():
     assert observations["car_0"][[0, 30]] == pytest.approx([1, -2], abs=0.02)
     assert observations["car_1"][:2].tolist() == [env.telemetry()["gear"][1], 10]
     assert env.observation_space("car_1").contains(observations["car_1"])
+
+
+def curvature(cars):
+    return cars["offset"] / 10
+
+
+def test_the_observation_spec_keeps_a_function_apart_from_the_group_of_its_name():
+    env = club(observation=("car", curvature))
+    assert_equal(club(**env.observation_spec).reset(seed=0), env.reset(seed=0))
+    policy = tanh_policy(env)
+    policy.check_env(env)
+    with pytest.raises(gt_race_env.RaceError, match=r"needs observation=.*custom:curvature"):
+        policy.check_env(club(observation=("car", "curvature")))
+    with pytest.raises(gt_race_env.RaceError, match="Put that function in observation"):
+        club(**policy.observation_spec)
 
 
 def test_custom_functions_see_each_race_of_a_threaded_batch():

@@ -62,7 +62,7 @@ def test_a_file_as_people_save_it_gives_the_same_car(write, text):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2", "version is 2"),
+        ("version = 1", "version = 2", "version 2.*Upgrade"),
         ("version = 1", 'version = 1\nbase = "kart"', "gt3, prototype, road"),
         ("mass = 1300.0", "mass = 1.3", r"body\.mass.*SI units"),
         ("mass = 1300.0", "mass = nan", r"body\.mass"),

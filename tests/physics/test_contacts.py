@@ -6,7 +6,7 @@ from proving_ground import CAR_LENGTH, CAR_WIDTH, MASS, hold, scene, stadium
 from scipy.spatial.transform import Rotation
 
 import gt_race_env
-from gt_race_env.physics.bullet import ContactSolver
+from gt_race_env.physics.bullet import ContactSolver, import_pybullet
 from gt_race_env.physics.queue import ORIENTATION, SPIN, VELOCITY
 
 INERTIA = np.array([550.0, 2000.0, 2200.0])
@@ -169,3 +169,11 @@ def test_scraping_a_wall_never_snags(radius):
         assert np.diff([info["speed"] for info in infos]).min() > -0.04 * speed
         assert infos[-1]["speed"] > 15
         assert env.telemetry()["offset"][0] > 0.8 - WALL
+
+
+def test_the_users_own_pybullet_calls_cannot_reach_our_world():
+    pybullet = import_pybullet()
+    env = scene({"s": 100, "speed": 30}, {"s": 106, "speed": 10})
+    assert any(infos[0]["car_contact"] for infos in hold(env, 5))
+    with pytest.raises(pybullet.error, match="Not connected"):
+        pybullet.setGravity(0, 0, -100)

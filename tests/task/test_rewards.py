@@ -161,6 +161,20 @@ def test_the_default_reward_is_the_tracks_preset(track, preset):
     assert rewards(None) == rewards(preset) != rewards("progress")
 
 
+def test_a_table_can_change_a_preset():
+    def terms_paid(reward):
+        env = gt_race_env.vector_env(2, track=["club", "endurance"], reward=reward)
+        env.reset(seed=0)
+        infos = env.step(np.tile([0.5, 1.0], (2, 1)))[4]
+        return infos["reward_progress"], infos["reward_tyre_slip"]
+
+    progress, slip = terms_paid({"progress": 1.0, "tyre_slip": 1.0})
+    assert progress.all() and slip.all()
+    np.testing.assert_allclose(terms_paid({"preset": "seaside", "progress": 3}), [3 * progress, 0.25 * slip])
+    # Only the first circuit's own preset has a weight for tyre slip.
+    np.testing.assert_allclose(terms_paid({"preset": "track", "progress": 0}), [[0, 0], [0.25, 0] * slip])
+
+
 def test_crossing_the_line_and_coming_back_sums_to_zero_progress():
     env = terms({"s": -10, "speed": 8, "offset": -20}, track=stadium(half_width=40.0, wall=45.0), recovery=False)
     infos = hold(env, 30, (0, 0.06))

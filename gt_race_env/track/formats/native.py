@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from gt_race_env.documents import check_format
 from gt_race_env.errors import RaceError
 from gt_race_env.track.formats.table import read_columns
 from gt_race_env.track.layout import Degrees, Layout, Margin, Section, Waypoint, Width
@@ -22,11 +23,8 @@ class _CornerName(msgspec.Struct, forbid_unknown_fields=True):
     s: Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
-class _Versioned(msgspec.Struct):
-    version: Annotated[int, msgspec.Meta(ge=1)]
-
-
-class _File(_Versioned, forbid_unknown_fields=True):
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    version: int
     name: str = ""
     reward_preset: str = DEFAULT_PRESET
     reverse: bool = False
@@ -42,11 +40,7 @@ class _File(_Versioned, forbid_unknown_fields=True):
 def _decode(text: str) -> _File:
     try:
         content = msgspec.toml.decode(text)
-        version = msgspec.convert(content, _Versioned).version
-        if version > VERSION:
-            raise RaceError(
-                f"The file has version {version}, and this release reads up to {VERSION}. Upgrade gt-race-env."
-            )
+        check_format(content.get("version"), VERSION, "The file", "version")
         return msgspec.convert(content, _File, strict=False)
     except msgspec.DecodeError as error:
         raise RaceError(f"{error}. docs/tracks.md describes the format.") from None

@@ -13,6 +13,7 @@ from typing import Annotated, BinaryIO
 import msgspec
 import zstandard
 
+from gt_race_env.documents import check_format
 from gt_race_env.errors import RaceError
 from gt_race_env.race.state import MAX_CARS
 from gt_race_env.track.corners import Corner
@@ -91,8 +92,8 @@ def read_preamble(file: BinaryIO, source: Path) -> int:
     if not preamble.startswith(MAGIC):
         raise RaceError(f"{source} is not a gt-race-env recording. Make one with: gt-race race --record FILE")
     _, version, end = PREAMBLE.unpack(preamble.ljust(PREAMBLE.size, b"\0"))
-    if version > FORMAT_VERSION:
-        raise RaceError(f"{source} was recorded by a newer gt-race-env. Upgrade to open it.")
+    if len(preamble) == PREAMBLE.size:
+        check_format(version, FORMAT_VERSION, str(source))
     if size <= PREAMBLE.size or size < end:
         raise RaceError(f"The recording {source} is cut off after {size:,} bytes. Copy or record it again.")
     return end

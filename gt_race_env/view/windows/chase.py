@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gt_race_env.files import silenced
-from gt_race_env.physics.bullet import import_pybullet
+from gt_race_env.physics.bullet import connect, import_pybullet
 from gt_race_env.race.state import RUNNING
 from gt_race_env.view.drawing.dashboard import lap_clock, lap_label
 from gt_race_env.view.drawing.livery import BODY, LIVERIES
@@ -51,7 +51,7 @@ class ChaseWindow(LiveView):
         )
         self._quiet = contextlib.ExitStack()
         self._quiet.enter_context(_quietly())
-        self._client = bullet.connect(bullet.GUI, options="--width={} --height={} ".format(*WINDOW_SIZE) + colour)
+        self._client = connect(bullet.GUI, options="--width={} --height={} ".format(*WINDOW_SIZE) + colour)
         self._keys = {
             bullet.B3G_UP_ARROW: "up",
             bullet.B3G_DOWN_ARROW: "down",
