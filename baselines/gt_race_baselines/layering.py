@@ -3,7 +3,6 @@
 import copy
 import difflib
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ import msgspec
 from msgspec import inspect
 
 from gt_race_env import RaceError
+from gt_race_env.documents import check_nesting, parse_toml
 
 _AnySettings = TypeVar("_AnySettings", bound=msgspec.Struct)
 _DECIMAL = re.compile(r"[-+]?(\.\d+|\d+\.)")  # as people type them, and TOML does not allow
@@ -66,8 +66,8 @@ def refuse_changes(recorded: msgspec.Struct, settings: msgspec.Struct, budgets: 
 
 def read_settings_file(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
+        return parse_toml(path.read_text(encoding="utf-8-sig"))
+    except (RaceError, UnicodeDecodeError) as error:
         raise RaceError(f"{path} is not a TOML file in UTF-8: {error}") from error
 
 
@@ -79,12 +79,13 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         if not equals:
             raise RaceError(f"Write a setting as NAME=VALUE, such as agent.n_step=1, not as {assignment!r}.")
         try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+            value = parse_toml(f"value = {text}")["value"]
+        except RaceError:
             word = text.strip()
             value = float(word) if _DECIMAL.fullmatch(word) else {"true": True, "false": False}.get(word.lower(), word)
         for name in reversed(key.strip().split(".")):
             value = {name: value}
+        check_nesting(value)
         _merge(values, value)
     return values
 

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import tempfile
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -13,8 +12,9 @@ import msgspec
 import tomli_w
 
 from gt_race_env.benchmark.lineups import DEFAULT, Lineup, Source, find_source, make_lineup, named_source
-from gt_race_env.documents import check_format
+from gt_race_env.documents import check_format, parse_toml
 from gt_race_env.errors import RaceError
+from gt_race_env.files import naming
 
 MANIFEST_FILE = "entry.toml"
 MANIFEST_FORMAT = 1
@@ -68,8 +68,8 @@ def read_entry(folder: Path) -> Entry:
     if path.stat().st_size > MAX_MANIFEST_BYTES:
         raise RaceError(f"{MANIFEST_FILE} is larger than the limit of {MAX_MANIFEST_BYTES >> 10} KiB.")
     try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
+        values = parse_toml(path.read_text("utf-8-sig"))
+    except (RaceError, UnicodeDecodeError) as error:
         raise RaceError(f"{MANIFEST_FILE} is not TOML in UTF-8: {error}") from error
     manifest = make_manifest(values)
     sources = {circuit: named_source(name) or _file_in(folder, name) for circuit, name in manifest.policies.items()}
@@ -88,7 +88,7 @@ def find_lineup(name_or_path: str | os.PathLike[str]) -> tuple[str, Lineup]:
 def write_entry(folder: Path, manifest: Manifest, lineup: Lineup) -> None:
     """`folder` appears whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+    with naming(folder), tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         draft = Path(scratch, folder.name)
         draft.mkdir()
         for circuit, name in manifest.policies.items():

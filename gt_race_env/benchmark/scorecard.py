@@ -66,6 +66,11 @@ class Scorecard(Versioned):
     def overall(self) -> Estimate:
         return Estimate(self.score, self.score_interval)
 
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """What was scored, and by which rules. Scoring the same subject again gives the same scores."""
+        return self.policy_sha256, self.suite, self.versions.get("env")
+
     def save(self, path: str | os.PathLike[str]) -> None:
         write_json(path, self)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gt_race_env.extras import require
+from gt_race_env.files import write_output
 
 if TYPE_CHECKING:
     from gt_race_baselines.comparison import Comparison
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 def compare(
     folders: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders made by gt-race train or explore.")],
-    out: Annotated[Path, typer.Option(help="Where to draw the learning curves.")] = Path("learning-curves.png"),
+    out: Annotated[Path | None, typer.Option(help="Where to draw the curves. Default: learning-curves.png.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Compare runs. Those that differ only in their seed count as one method."""
@@ -37,7 +38,8 @@ def compare(
     for folder in unfinished:
         print(f"Left out {folder}, which has not finished.", file=sys.stderr)
     figures = compare_methods(methods)
-    draw_curves(methods, out)
+    subject = ("compare", sorted(folder.parts for folder in folders))
+    out = write_output(out, Path("learning-curves.png"), subject, lambda path: draw_curves(methods, path))
     if as_json:
         print(msgspec.json.encode(figures).decode())
         return

@@ -9,6 +9,7 @@ import typer
 
 from gt_race_env.cli.common import in_progress
 from gt_race_env.errors import RaceError
+from gt_race_env.files import write_by_default
 
 if TYPE_CHECKING:
     from gt_race_env.benchmark.lineups import Lineup
@@ -33,28 +34,36 @@ def evaluate(
     ],
     quick: Quick = False,
     seed: Seed = None,
-    out: Annotated[Path, typer.Option(help="Where to write the scorecard.")] = Path("scorecard.json"),
+    out: Annotated[Path | None, typer.Option(help="Where to write the scorecard. Default: scorecard.json.")] = None,
     workers: Workers = WORKERS,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scorecard as JSON.")] = False,
 ) -> None:
     """Score a policy on the benchmark suite."""
     from gt_race_env.benchmark.entries import find_lineup
-    from gt_race_env.benchmark.scorecard import load_scorecard
 
-    if out.is_dir() or out.suffix.lower() != ".json":
+    if out and (out.is_dir() or out.suffix.lower() != ".json"):
         raise RaceError(f"--out must name a .json file, not {out}.")
-    if out.exists():
-        try:
-            load_scorecard(out)
-        except ValueError as error:
-            raise RaceError(f"{out} exists, and is not a scorecard. Choose another --out.") from error
+    if out and out.exists() and _what_is_scored(out) is None:
+        raise RaceError(f"{out} exists, and is not a scorecard. Choose another --out.")
     card = score_guarded(chosen_suite(quick, seed), *find_lineup(policy), workers)
-    card.save(out)
+    if out:
+        card.save(out)
+    else:
+        out = write_by_default(Path("scorecard.json"), card.save, lambda path: _what_is_scored(path) == card.subject)
     if as_json:
         print(out.read_text("utf-8"), end="")
     else:
         print_scorecard(card)
         print(f"Scorecard: {out}")
+
+
+def _what_is_scored(path: Path) -> object:
+    from gt_race_env.benchmark.scorecard import load_scorecard
+
+    try:
+        return load_scorecard(path).subject
+    except RaceError:
+        return None
 
 
 def chosen_suite(quick: bool, seed: str | None) -> "Suite":

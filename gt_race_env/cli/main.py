@@ -1,5 +1,6 @@
 """The entry point: gathers the commands and turns a user's mistake into one message."""
 
+import signal
 import sys
 
 import typer
@@ -28,6 +29,7 @@ def describe() -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch files are removed
     try:
         app()
     except (RaceError, OSError, MissingExtraError) as error:

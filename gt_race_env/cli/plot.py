@@ -10,6 +10,7 @@ from rich.console import Console
 from gt_race_env.cli.common import JsonOption
 from gt_race_env.cli.replay import CAR_HELP, RECORDING_HELP
 from gt_race_env.errors import RaceError
+from gt_race_env.files import write_output
 from gt_race_env.view.export import save_csv
 from gt_race_env.view.laps import ALL, choose_laps, laps_to_compare
 from gt_race_env.view.outputs import output_path
@@ -37,11 +38,12 @@ def plot(
     distinct = len({file.name for file in files}) == len(files)
     with Console(stderr=True).status("Reading the laps"):
         recordings = {file.name if distinct else str(file): load_recording(file) for file in files}
-        sheet = out or (None if csv else files[0].with_suffix(".png"))
-        plotted = laps_to_compare(recordings, car or [], lap or []) if sheet else []
+        sheet, plotting = None, out or not csv
+        plotted = laps_to_compare(recordings, car or [], lap or []) if plotting else []
         exported = choose_laps(recordings, car or [], lap or [ALL]) if csv else []
-        if sheet:
-            save_plots(plotted, sheet, start, end)
+        if plotting:
+            default, subject = files[0].expanduser().with_suffix(".png"), ("plot", [file.name for file in files])
+            sheet = write_output(out, default, subject, lambda path: save_plots(plotted, path, start, end))
         if csv:
             save_csv(exported, csv)
     written = [str(path) for path in (sheet, csv) if path]

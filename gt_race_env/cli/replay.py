@@ -10,6 +10,7 @@ import typer
 
 from gt_race_env.cli.common import in_progress
 from gt_race_env.errors import RaceError
+from gt_race_env.files import write_output
 from gt_race_env.view.recording import load_recording
 
 RECORDING_HELP = "From gt-race race --record, or from an env's record option."
@@ -51,8 +52,8 @@ def replay(
         raise RaceError(f"--out names the page. For a video, use --video {out}.")
     recording, pixels = load_recording(file), _read_size(size)
     if out or open_page or not (video or stills):
-        page = out or file.with_suffix(".html")
-        save_page(recording, page, car)
+        save = functools.partial(save_page, recording, car=car)
+        page = write_output(out, file.expanduser().with_suffix(".html"), ("replay", file.name), save)
         print(f"Wrote {page}")
         if open_page and not webbrowser.open(page.expanduser().absolute().as_uri()):
             typer.echo("There is no browser here. Copy the page to a machine that has one.", err=True)

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from gt_race_env.cli.common import TRACK_HELP, ForceOption, JsonOption, ReverseOption
 from gt_race_env.errors import RaceError
-from gt_race_env.files import atomic_path
+from gt_race_env.files import atomic_path, write_output
 from gt_race_env.track.road import REVERSED, reversed_name
 
 if TYPE_CHECKING:
@@ -128,8 +128,8 @@ def show(
         raise RaceError("Name one track, as in: gt-race track show lakeside")
     with Console(stderr=True).status("Drawing the circuit"):
         circuit = load_track(chosen, width=width, scale=scale, reverse=reverse)
-        out = out or _default_out(chosen, reverse, ".png")
-        save_track_sheet(circuit, load_car(car), out)
+        default, subject = _default_out(chosen, reverse, ".png"), ("track show", Path(chosen).parts)
+        out = write_output(out, default, subject, lambda path: save_track_sheet(circuit, load_car(car), path))
     _report(_figures(circuit, car), out, as_json)
 
 

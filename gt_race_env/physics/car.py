@@ -4,14 +4,13 @@ import functools
 import itertools
 import math
 import os
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
-from gt_race_env.documents import check_format
+from gt_race_env.documents import check_format, parse_toml
 from gt_race_env.errors import RaceError
 
 FORMAT_VERSION = 1
@@ -158,7 +157,7 @@ def _read_car(path: Path) -> Car:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise RaceError(f"{path} is too large for a car file: the limit is {MAX_FILE_BYTES:,} bytes.")
     try:
-        fields = _lower_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        fields = _lower_keys(parse_toml(path.read_text(encoding="utf-8-sig")))
         check_format(fields.pop("version", None), FORMAT_VERSION, "it", "version")
         fields = {"name": path.stem} | fields
         if "base" in fields:

@@ -1,6 +1,7 @@
 """A recorded race as an MP4, a GIF or a sheet of stills, drawn as `rgb_array` draws it."""
 
 import contextlib
+import errno
 import os
 import subprocess
 from collections.abc import Callable, Iterable
@@ -55,7 +56,7 @@ def _write_mp4(pictures: Iterable[np.ndarray], path: Path, size: tuple[int, int]
         assert ffmpeg.stdin is not None
         ffmpeg.stdin.writelines(picture.data for picture in pictures)
     if ffmpeg.returncode:
-        raise OSError(f"ffmpeg could not write the video in {path.parent}.")
+        raise OSError(errno.EIO, "ffmpeg could not write the video", path)
 
 
 def _write_gif(pictures: Iterable[np.ndarray], samples: list[np.ndarray], path: Path, fps: float) -> None:

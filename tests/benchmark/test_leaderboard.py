@@ -42,7 +42,7 @@ def write_faulty_entries(entries):
     nested = model()
     nested.metadata_props[0].value = '{"deep": ' + "[" * 100_000
     faulty = {
-        "nested": (nested, "cannot be used"),
+        "nested": (nested, "32 deep"),
         "corrupt": (model().SerializeToString()[:200], "not an ONNX file"),
         "nan": (model(*later, *rest, recurrent=True, one=np.float32(1), limit=np.float32(100)), "NaN"),
         "narrow": (model(width=30), "needs observations of 30 numbers"),

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from gt_race_env.documents import check_format
+from gt_race_env.documents import check_format, parse_toml
 from gt_race_env.errors import RaceError
 from gt_race_env.track.formats.table import read_columns
 from gt_race_env.track.layout import Degrees, Layout, Margin, Section, Waypoint, Width
@@ -39,8 +39,11 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 def _decode(text: str) -> _File:
     try:
-        content = msgspec.toml.decode(text)
-        check_format(content.get("version"), VERSION, "The file", "version")
+        content = parse_toml(text)
+    except RaceError as error:
+        raise RaceError(f"The file is not valid TOML: {error}. docs/tracks.md describes the format.") from None
+    check_format(content.get("version"), VERSION, "The file", "version")
+    try:
         return msgspec.convert(content, _File, strict=False)
     except msgspec.DecodeError as error:
         raise RaceError(f"{error}. docs/tracks.md describes the format.") from None

@@ -85,7 +85,7 @@ def load_recording(path: str | os.PathLike[str]) -> Recording:
         end = read_preamble(file, source)
         try:
             return _assemble(read_blocks(file, end))
-        except (zstandard.ZstdError, struct.error, ValueError, msgspec.DecodeError) as error:
+        except (zstandard.ZstdError, struct.error, ValueError, RecursionError, msgspec.DecodeError) as error:
             raise RaceError(f"The recording {source} is damaged ({error}). Copy or record it again.") from error
 
 

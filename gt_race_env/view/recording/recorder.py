@@ -13,6 +13,7 @@ import numpy as np
 import zstandard
 
 from gt_race_env.errors import RaceError
+from gt_race_env.files import naming, numbered
 from gt_race_env.race import simulation
 from gt_race_env.race.state import EVENT_NAMES
 from gt_race_env.track.corners import Corner
@@ -55,8 +56,7 @@ class FileSeries:
     def create(self) -> BinaryIO:
         first = self._first
         while True:
-            number = next(self._numbers)
-            path = first if number == 1 else first.with_stem(f"{first.stem}-{number}")
+            path = numbered(first, next(self._numbers))
             try:
                 file = path.open("xb")  # also keeps copies of an env, in any process, out of each other's files
             except FileExistsError:
@@ -154,8 +154,9 @@ class Recorder:
             content = PREAMBLE.pack(MAGIC, FORMAT_VERSION, 0) + self._encode(self._start) + content
         self._file = file = self._file or self._files.create()
         end = self._end + len(content)
-        for position, piece in ((self._end, content), (0, PREAMBLE.pack(MAGIC, FORMAT_VERSION, end))):
-            file.seek(position)
-            file.write(piece)
-            file.flush()
+        with naming(file.name):
+            for position, piece in ((self._end, content), (0, PREAMBLE.pack(MAGIC, FORMAT_VERSION, end))):
+                file.seek(position)
+                file.write(piece)
+                file.flush()
         return end
