@@ -109,6 +109,8 @@ def stored_names(sources: Mapping[str, Source]) -> dict[str, str]:
 
 
 def _file_in(folder: Path, name: str) -> Path:
+    if "\0" in name:
+        raise RaceError(f"{name!r} cannot be a file's name.")
     path = Path(os.path.realpath(folder / name))  # follows links, and unlike resolve() accepts a loop of them
     if not path.is_relative_to(folder.resolve()):
         raise RaceError(f"{name!r} points outside the entry's folder.")

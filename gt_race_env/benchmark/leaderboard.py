@@ -1,20 +1,19 @@
 """Scoring a folder of entries, alone and against each other."""
 
-import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
 
 import msgspec
 
+from gt_race_env.benchmark.cache import Cache
 from gt_race_env.benchmark.entries import MANIFEST_FILE, Entry, Manifest, check_folder_name, read_entry
 from gt_race_env.benchmark.evaluation import score
-from gt_race_env.benchmark.lineups import Lineup, sha256
+from gt_race_env.benchmark.lineups import Lineup
 from gt_race_env.benchmark.racing import run_match
 from gt_race_env.benchmark.ratings import Match, rate
-from gt_race_env.benchmark.scorecard import Scorecard, ranks, versions, write_json
+from gt_race_env.benchmark.scorecard import Scorecard, ranks
 from gt_race_env.benchmark.scoring import Outcome
 from gt_race_env.benchmark.statistics import Estimate
 from gt_race_env.benchmark.suite import Edition, Suite
@@ -23,7 +22,6 @@ from gt_race_env.errors import RaceError
 from gt_race_env.files import atomic_path
 
 LEADERBOARD_FORMAT = 1
-_Saved = TypeVar("_Saved")
 _Races = list[tuple[Outcome, Outcome]]
 
 
@@ -32,7 +30,7 @@ class Standing(msgspec.Struct):
     rank: int
     manifest: Manifest
     scorecard: Scorecard
-    rating: Estimate | None  # None with nobody to race against
+    rating: Estimate | None  # None with no match that counts
 
 
 class Leaderboard(msgspec.Struct):
@@ -41,28 +39,6 @@ class Leaderboard(msgspec.Struct):
     standings: list[Standing]  # best first
     matches: list[Match]  # between folders
     refused: dict[str, str]  # the reason, by folder
-
-
-class Cache:
-    """Results by the hashes of all that they depend on. It lies outside the entries, which cannot forge one."""
-
-    def __init__(self, root: Path, suite: Suite) -> None:
-        self.folder = root / sha256(msgspec.json.encode([suite.edition, versions()]))[:16]
-
-    def replay(self, policy_sha256: str | None) -> Path:
-        return self.folder / f"{policy_sha256}.gtr"
-
-    def fetch(
-        self, key: str, kind: type[_Saved], compute: Callable[[], _Saved], afresh: bool = False
-    ) -> tuple[_Saved, bool]:
-        """The result, and whether it was there already."""
-        path = self.folder / f"{key}.json"
-        if not afresh:
-            with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
-                return msgspec.json.decode(path.read_bytes(), type=kind), True
-        result = compute()
-        write_json(path, result)
-        return result, False
 
 
 class Judge:
@@ -99,29 +75,33 @@ class Judge:
                 raise RaceError("An entry must be a folder, not a link.")
             check_folder_name(folder)
             self._entries[folder.name] = read_entry(folder)
-        except (ValueError, OSError) as error:
+        except (RaceError, OSError) as error:
             self._refuse(folder.name, error)
 
     def _score(self, name: str) -> Scorecard | None:
         manifest, lineup = entry = self._entries[name]
-        replay = self._cache.replay(lineup.sha256)
-        compute = functools.partial(self._run, _score_with_replay, lineup, replay)
+        compute, afresh = functools.partial(self._score_afresh, lineup), not self._cache.has_replay(lineup.sha256)
         try:
-            card, cached = self._cache.fetch(lineup.sha256, Scorecard, compute, afresh=not replay.exists())
+            card, cached = self._cache.fetch(lineup.sha256, Scorecard, compute, afresh)
             entry.check_observation(card.observation)
-        except (ValueError, ChildProcessError) as error:
+        except (RaceError, ChildProcessError) as error:
             self._refuse(name, error)
             return None
         self._report(f"{name}: {card.overall:.3f}{', unchanged' if cached else ''}")
         return msgspec.structs.replace(card, policy=manifest.name)
+
+    def _score_afresh(self, lineup: Lineup) -> Scorecard:
+        with atomic_path(self._cache.replay(lineup.sha256)) as replay:
+            return self._workers.run(score, self._suite, lineup.load, "", lineup.sha256, replay, scratch=replay)
 
     def _play(self, names: tuple[str, str]) -> Match | None:
         if len(self._accepted(names)) < 2:
             return None
         first, second = (self._entries[name].lineup for name in names)
         key = f"{first.sha256}-{second.sha256}"
+        compute = functools.partial(self._workers.run, _race_teams, self._suite, first, second, seats=2)
         try:
-            races, cached = self._cache.fetch(key, _Races, lambda: self._run(_race_teams, first, second, seats=2))
+            races, cached = self._cache.fetch(key, _Races, compute)
         except Refusal as refusal:
             self._refuse(names[refusal.seat], refusal)
             return None
@@ -132,9 +112,6 @@ class Judge:
         if not cached:
             self._report("{} against {}: won {}, drew {}, lost {}".format(*names, *match.record(match.first)))
         return match
-
-    def _run(self, job: Callable[..., _Saved], *arguments: Any, seats: int = 1) -> _Saved:
-        return self._workers.run(job, self._suite, *arguments, seats=seats)
 
     def _accepted(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name not in self._refused]
@@ -154,11 +131,6 @@ def _entry_folders(root: Path) -> list[Path]:
     if not folders:
         raise RaceError(f"{root} holds no entries. Make one with gt-race submit.")
     return sorted(folders)
-
-
-def _score_with_replay(suite: Suite, lineup: Lineup, replay: Path) -> Scorecard:
-    with atomic_path(replay) as scratch:
-        return score(suite, lineup.load, "", lineup.sha256, scratch)
 
 
 def _race_teams(suite: Suite, first: Lineup, second: Lineup) -> _Races:

@@ -7,7 +7,8 @@ from typing import Any
 
 import jinja2
 
-from gt_race_env.benchmark.leaderboard import Cache, Leaderboard, Standing
+from gt_race_env.benchmark.cache import Cache
+from gt_race_env.benchmark.leaderboard import Leaderboard, Standing
 from gt_race_env.benchmark.racing import ENTRY_CAR
 from gt_race_env.benchmark.scorecard import write_json
 from gt_race_env.benchmark.suite import EVENTS, HOME, OPPONENTS
@@ -30,6 +31,7 @@ def check_destination(folder: Path) -> None:
 
 
 def build_site(board: Leaderboard, cache: Cache, folder: Path) -> None:
+    """Write the site. Every file is made before any is put in place, so a failure leaves the earlier site whole."""
     check_destination(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).touch()
@@ -38,15 +40,23 @@ def build_site(board: Leaderboard, cache: Cache, folder: Path) -> None:
         for match in board.matches
         for ours, theirs in ((match.first, match.second), (match.second, match.first))
     }
-    for standing in board.standings:
-        home = folder / _RESULTS / standing.folder
-        standing.scorecard.save(home / _SCORECARD)
-        _save_replay(standing, cache, home / _REPLAY)
-        _render("entry.html", home / INDEX_FILE, board=board, entry=standing, records=records, root="../../")
-    write_json(folder / "leaderboard.json", board)
-    for name in ("site.css", "sort.js"):
-        _render(name, folder / name)
-    _render("index.html", folder / INDEX_FILE, board=board, records=records, root="")
+    with contextlib.ExitStack() as drafts:
+
+        def draft(path: Path) -> Path:
+            return drafts.enter_context(atomic_path(path))
+
+        def render(template: str, path: Path, root: str = "", **values: Any) -> None:
+            page = _templates().get_template(template).render(values, board=board, records=records, root=root)
+            draft(path).write_text(page, "utf-8")
+
+        for name in (INDEX_FILE, "site.css", "sort.js"):  # the first draft is put in place last
+            render(name, folder / name)
+        write_json(draft(folder / "leaderboard.json"), board)
+        for standing in board.standings:
+            home = folder / _RESULTS / standing.folder
+            render("entry.html", home / INDEX_FILE, root="../../", entry=standing)
+            standing.scorecard.save(draft(home / _SCORECARD))
+            _save_replay(standing, cache, draft(home / _REPLAY))
     _remove_withdrawn(folder, {standing.folder for standing in board.standings})
 
 
@@ -64,11 +74,6 @@ def _remove_withdrawn(folder: Path, current: set[str]) -> None:
                 (home / name).unlink(missing_ok=True)
             with contextlib.suppress(OSError):
                 home.rmdir()
-
-
-def _render(template: str, path: Path, **values: Any) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(_templates().get_template(template).render(values), "utf-8")
 
 
 @functools.cache

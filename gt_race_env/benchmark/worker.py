@@ -3,12 +3,14 @@
 import contextlib
 import ctypes
 import multiprocessing
+import os
 import queue
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
@@ -51,7 +53,7 @@ def turn_of(seat: int) -> Iterator[None]:
     _activity.seat = seat
     try:
         yield
-    except ValueError as error:
+    except RaceError as error:
         raise Refusal(str(error), seat) from error
 
 
@@ -62,7 +64,7 @@ def limited() -> Iterator[None]:
     _activity.in_model = True
     try:
         yield
-    except ValueError:
+    except RaceError:
         raise
     except Exception as error:  # whatever a file provokes must not stop the other entries' scoring
         raise RaceError(f"The model cannot be used: {error!r}") from error
@@ -92,10 +94,11 @@ class Workers:
         """The results in order. `function` runs in a thread of this process, and hands its work to `run`."""
         return self._threads.map(function, items)
 
-    def run(self, job: Callable[..., _Result], *arguments: Any, seats: int = 1) -> _Result:
+    def run(self, job: Callable[..., _Result], *arguments: Any, seats: int = 1, scratch: Path | None = None) -> _Result:
+        """Run a job for `seats` competitors. If this process is killed, the worker deletes `scratch` and ends."""
         worker = self._idle.get()
         try:
-            return worker.run(job, arguments, seats)
+            return worker.run(job, arguments, seats, scratch)
         finally:
             self._idle.put(worker)
 
@@ -108,7 +111,7 @@ class _Worker:
         self._activity = self._context.RawValue(_Activity)
         self._process: Any = None
 
-    def run(self, job: Callable[..., _Result], arguments: tuple[Any, ...], seats: int) -> _Result:
+    def run(self, job: Callable[..., _Result], arguments: tuple[Any, ...], seats: int, scratch: Path | None) -> _Result:
         self._activity.in_model = False
         try:
             if self._process is None:
@@ -116,7 +119,7 @@ class _Worker:
                 self._process = self._context.Process(target=_serve, args=(their_end, self._activity), daemon=True)
                 self._process.start()
                 their_end.close()
-            self._pipe.send((job, arguments))
+            self._pipe.send((job, arguments, scratch))
             self._watch(seats)
             result = self._pipe.recv()
         except (EOFError, ConnectionError, psutil.NoSuchProcess):
@@ -160,11 +163,20 @@ def _serve(pipe: Connection, activity: _Activity) -> None:
     global _activity
     _activity = activity
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent deals with Ctrl-C
-    with contextlib.suppress(EOFError, BrokenPipeError):  # the parent has gone
+    scratch: Path | None = None
+
+    def end_with(parent: Any) -> None:
+        parent.join()
+        if scratch is not None:
+            scratch.unlink(missing_ok=True)
+        os._exit(1)
+
+    threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
+    with contextlib.suppress(EOFError, ConnectionError):  # the parent has gone
         while True:
-            job, arguments = pipe.recv()
+            job, arguments, scratch = pipe.recv()
             try:
                 result = job(*arguments)
-            except (ValueError, OSError) as error:
+            except (RaceError, OSError) as error:  # any other is a bug, which ends this process with its traceback
                 result = error
             pipe.send(result)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gt_race_env.caches import user_cache
 from gt_race_env.cli.evaluate import WORKERS, Quick, Seed, Workers, chosen_suite
 from gt_race_env.errors import RaceError
 
@@ -25,20 +26,20 @@ def leaderboard(
 ) -> None:
     """Score every entry that is new or has changed, race the entries against each other, and build the site."""
     import msgspec
-    import platformdirs
 
     from gt_race_env.benchmark import site
-    from gt_race_env.benchmark.leaderboard import Cache, Judge
+    from gt_race_env.benchmark.cache import open_cache
+    from gt_race_env.benchmark.leaderboard import Judge
 
-    cache = cache or platformdirs.user_cache_path("gt-race-env") / "leaderboard"
+    cache = cache or user_cache()
     for flag, folder in (("--out", out), ("--cache", cache)):
         if folder.resolve().is_relative_to(entries.resolve()):
             raise RaceError(f"{folder} lies inside {entries}, among the entries. Choose another {flag}.")
     site.check_destination(out)
     suite = chosen_suite(quick, seed)
-    results = Cache(cache, suite)
-    board = Judge(suite, results, workers, lambda line: print(f"{line}\n", end="", file=sys.stderr)).judge(entries)
-    site.build_site(board, results, out)
+    with open_cache(cache, suite) as results:
+        board = Judge(suite, results, workers, lambda line: print(f"{line}\n", end="", file=sys.stderr)).judge(entries)
+        site.build_site(board, results, out)
     if as_json:
         print(msgspec.json.encode(board).decode())
     else:

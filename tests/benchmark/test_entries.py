@@ -37,6 +37,7 @@ def test_nothing_outside_the_folder_is_read(tmp_path, way):
     [
         ({"score": 99}, "unknown field `score`"),
         ({"format": 2, "future": True}, "newer"),
+        ({"policies": {"default": "a\0.onnx"}}, "cannot be a file's name"),
         ({"name": "two\nlines"}, "one line"),
         ({"name": "\u200b"}, "visible text"),
         ({"policies": {"default": "builtin", "coast": "qrsac-lakeside"}}, "cannot mix"),

@@ -1,20 +1,25 @@
 """The commands, and the site in Chromium."""
 
+import errno
 import hashlib
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import onnx
+import psutil
 import pytest
 from benchmark.submissions import GROUPS, model, node, short_suite, wasteful, write_entry
 from browser import console_errors, open_chromium
 from typer.testing import CliRunner
 from waiting import until
 
-from gt_race_env.benchmark import suite, worker
+from gt_race_env.benchmark import leaderboard, site, suite, worker
+from gt_race_env.benchmark.cache import Cache
 from gt_race_env.benchmark.entries import read_entry
-from gt_race_env.benchmark.leaderboard import Cache
 from gt_race_env.cli.main import app
 
 HOSTILE = "</script><b>=1+1"
@@ -123,6 +128,87 @@ def test_only_what_changed_is_scored_again(board, tmp_path):
     first, second = json.loads((tmp_path / "site" / "leaderboard.json").read_text())["standings"]
     assert first["scorecard"] == before["standings"][0]["scorecard"]  # timings and all
     assert second["scorecard"]["score"] < before["standings"][1]["scorecard"]["score"]
+
+
+@pytest.fixture
+def rerun(board, tmp_path):
+    """A copy of the sound entries, with their cached results and their site."""
+    for folder in ("entries/builtin", "entries/follower", "entries/parked", "cache", "site"):
+        shutil.copytree(board[0] / folder, tmp_path / folder)
+    return tmp_path
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_damaged_results_are_worked_out_again_and_unused_ones_are_pruned(board, rerun):
+    first, _, third = (row["scorecard"] for row in board[1]["standings"])
+    (folder,) = (rerun / "cache").iterdir()
+    os.truncate(folder / f"{first['policy_sha256']}.gtr", 5000)
+    (folder / f"{third['policy_sha256']}.json").write_bytes(b'{"policy": "\xff"}')
+    unused = shutil.copytree(folder, folder.with_name("leaderboard-0123456789abcdef"))
+    os.utime(unused, (0, 0))
+    after, log = build(rerun)
+    assert log.count("unchanged") == 1
+    assert after["standings"][0]["scorecard"]["events"] == first["events"]
+    assert not unused.exists()
+
+
+def test_a_cache_that_cannot_be_written_is_still_read(board, rerun, monkeypatch, caplog):
+    def read_only(**_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", read_only)  # permissions would not stop root
+    after, log = build(rerun)
+    assert (log.count("unchanged"), after["standings"]) == (3, board[1]["standings"])
+    assert "cannot be kept" in caplog.text
+
+
+@pytest.mark.parametrize(("lost", "rated", "voids"), [(1, 3, 2), (2, 2, 0), (3, 0, 0)])
+def test_void_matches_are_left_out(rerun, monkeypatch, lost, rated, voids):
+    def stop(*_, **__):
+        raise ChildProcessError("The scoring process stopped unexpectedly.")
+
+    monkeypatch.setattr(leaderboard.Workers, "run", stop)
+    for match in sorted((rerun / "cache").glob("*/*-*.json"))[:lost]:
+        match.unlink()
+    after, log = build(rerun)
+    assert (log.count("is void"), len(after["matches"]), len(after["standings"])) == (lost, 3 - lost, 3)
+    assert sum(row["rating"] is not None for row in after["standings"]) == rated
+    assert (rerun / "site" / "index.html").read_text("utf-8").count(">void<") == voids
+
+
+def test_a_failure_leaves_the_earlier_site_whole(rerun, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = contents(rerun / "site")
+    shutil.rmtree(rerun / "entries" / "parked")
+    monkeypatch.setattr(site, "save_page", full)
+    with pytest.raises(OSError, match=r"replay\.html"):
+        build(rerun)
+    assert contents(rerun / "site") == before
+
+
+def test_a_worker_ends_with_a_killed_parent_and_removes_its_scratch_file(tmp_path):
+    job = "import pathlib, time; pathlib.Path('scratch').touch(); time.sleep(600)"
+    program = (
+        f"import pathlib, {worker.__name__} as w; w.Workers(1).run(exec, {job!r}, scratch=pathlib.Path('scratch'))"
+    )
+    with psutil.Popen([sys.executable, "-c", program], cwd=tmp_path, stderr=subprocess.DEVNULL) as parent:
+        until((tmp_path / "scratch").exists, parent)
+        children = parent.children()
+        parent.kill()
+
+    def has_ended(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE  # in a container, nothing may collect it
+        except psutil.NoSuchProcess:
+            return True
+
+    until(lambda: all(map(has_ended, children)))
+    assert not (tmp_path / "scratch").exists()
 
 
 def test_another_suite_shares_no_results(tmp_path):

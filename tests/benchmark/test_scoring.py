@@ -66,6 +66,11 @@ def test_ratings_follow_the_races_and_overlap_for_equals():
     assert ratings["b"].value == pytest.approx(ratings["c"].value, abs=1)
 
 
+def test_a_draw_moves_neither_of_two_equals():
+    ratings = rate([Match("a", "b", [((4, 20), (4, 20))] * 6)])
+    assert [rating.value for rating in ratings.values()] == pytest.approx([25, 25])  # where each begins
+
+
 def test_the_suite_changes_only_with_its_version():
     definition = msgspec.json.encode([make_suite(), make_suite(quick=True), OPPONENTS])
     assert (SUITE_VERSION, hashlib.sha256(definition).hexdigest()[:12]) == (1, "cc3f4fe2dc9d")
