@@ -1,4 +1,4 @@
-"""Headless Chromium for testing pages. It opens local files and can reach no host."""
+"""Headless Chromium and Firefox for testing pages. They open local files, reach no host and report nothing."""
 
 import contextlib
 import os
@@ -8,7 +8,10 @@ import pytest
 from selenium import webdriver
 from waiting import PATIENCE
 
-FLAGS = (
+# Selenium Manager, which downloads drivers and sends statistics, never runs when it is given both paths.
+os.environ |= {"SE_AVOID_STATS": "true", "SE_OFFLINE": "true"}
+
+CHROMIUM_FLAGS = (
     "--headless",
     "--disable-gpu",
     "--disable-quic",
@@ -20,23 +23,62 @@ FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--window-size=1440,900",
 )
+FIREFOX_PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,  # no DNS over HTTPS either
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "app.normandy.enabled": False,
+    "app.update.disabledForTesting": True,
+    "browser.region.update.enabled": False,
+    "datareporting.healthreport.uploadEnabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "datareporting.usage.uploadEnabled": False,
+    "dom.push.connection.enabled": False,
+    "media.gmp-manager.updateEnabled": False,
+    "toolkit.telemetry.enabled": False,
+    "toolkit.telemetry.unified": False,
+    "fission.autostart": False,  # this and the next save processes
+    "dom.ipc.processPrelaunch.enabled": False,
+}
+
+
+def _find(browser, driver):
+    paths = shutil.which(browser), shutil.which(driver)
+    if not all(paths):
+        pytest.skip(f"{browser} and {driver} are not installed")
+    return paths
+
+
+def _patient(browser):
+    browser.command_executor.client_config.timeout = PATIENCE
+    browser.set_script_timeout(PATIENCE)
+    return browser
 
 
 @contextlib.contextmanager
 def open_chromium():
-    browser, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (browser and driver):
-        pytest.skip("chromium and chromedriver are not installed")
     options = webdriver.ChromeOptions()
-    options.binary_location = browser
+    options.binary_location, driver = _find("chromium", "chromedriver")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in FLAGS + ("--no-sandbox",) * is_root:
+    for flag in CHROMIUM_FLAGS + ("--no-sandbox",) * is_root:
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chromium:
-        chromium.command_executor.client_config.timeout = PATIENCE
-        chromium.set_script_timeout(PATIENCE)
-        yield chromium
+        yield _patient(chromium)
+
+
+@contextlib.contextmanager
+def open_firefox():
+    options = webdriver.FirefoxOptions()
+    options.binary_location, driver = _find("firefox", "geckodriver")
+    for flag in ("--headless", "--width=1440", "--height=900"):
+        options.add_argument(flag)
+    options.preferences.update(FIREFOX_PREFERENCES)
+    service = webdriver.FirefoxService(driver, env=os.environ | {"MOZ_CRASHREPORTER_DISABLE": "1"})
+    with webdriver.Firefox(options, service) as firefox:
+        yield _patient(firefox)
 
 
 def console_errors(chromium):
