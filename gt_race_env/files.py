@@ -11,8 +11,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import psutil
-
 _SCRATCH = ".gt-race-"
 _PNG_END = 12  # bytes in the chunk that must come last
 
@@ -46,6 +44,8 @@ def _scratch_for(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     prefix = f"{_SCRATCH}{zlib.crc32(os.fsencode(platform.node() + target.name)):08x}-"
     for earlier in target.parent.glob(f"{prefix}[0-9]*-*"):
+        import psutil  # slow to import, and seldom needed
+
         if not psutil.pid_exists(int(earlier.name.removeprefix(prefix).split("-")[0])):
             _discard(earlier)
     scratch = target.with_name(f"{prefix}{os.getpid()}-{uuid.uuid4().hex[:8]}{target.suffix}")

@@ -1,4 +1,4 @@
-"""The decorators that compile kernels, and their cache.
+"""The decorators that compile kernels.
 
 Kernels run without numba's reference counting, which would cost more than the physics. So they cannot
 allocate or return an array: the caller passes every buffer in. They use no fast-math, so a car gets the same
@@ -9,14 +9,15 @@ import functools
 import hashlib
 import logging
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core import cgutils, event
+
+from gt_race_env.caches import cache_folder, user_cache
+from gt_race_env.kernels.cache import KernelCache
 
 Record: TypeAlias = Any  # one element of a structured array; kernels read its fields as attributes
 Records: TypeAlias = Any  # a structured array
@@ -40,16 +41,8 @@ def kernel(function: _Function) -> _Function:
 
 def entry(function: _Function) -> _Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    folder = _cache_folder(function.__module__.split(".")[1])
-    if folder is not None:
-        # numba reads the setting once, here, so other packages' kernels keep their own folder.
-        config: Any = numba.config
-        previous, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-        try:
-            dispatcher.enable_caching()
-        finally:
-            config.CACHE_DIR = previous
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function, _cache_folder(function.__module__.split(".")[1]))
     return cast(_Function, dispatcher)
 
 
@@ -82,20 +75,12 @@ def _source_digest(layer: str) -> str:
     digest = hashlib.sha256(_source_digest(LAYERS[depth - 1]).encode() if depth else b"")
     for path in sorted((_PACKAGE / layer).rglob("*.py")):
         digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()
 
 
 @functools.cache
-def _cache_folder(layer: str) -> Path | None:
-    """Where a layer's machine code is kept, or None if that cannot be written."""
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("gt-race-env")
-    folder = Path(root) / f"{layer}-{_source_digest(layer)}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
+def _cache_folder(layer: str) -> Path:
+    return cache_folder(Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache()), layer, _source_digest(layer))
 
 
 class _CompileNotice(event.Listener):
