@@ -53,9 +53,8 @@ def mapping(name: str, value: Any, keys: Collection[str]) -> Mapping[str, Any]:
 
 
 def is_list(value: Any) -> bool:
-    return (
-        isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping) and getattr(value, "ndim", 1) > 0
-    )
+    lone = isinstance(value, str | bytes | Mapping) or callable(value)  # a torch Sequential can be iterated
+    return isinstance(value, Iterable) and not lone and getattr(value, "ndim", 1) > 0
 
 
 def as_list(value: Any) -> list[Any]:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gt_race_env.benchmark.drivers import Control, Driver, Function, Model
 from gt_race_env.benchmark.entries import find_lineup
 from gt_race_env.benchmark.lineups import DEFAULT, Drivers, Lineup, observation_groups, sha256
+from gt_race_env.benchmark.models import Model, check_senses
 from gt_race_env.benchmark.racing import Run, run_heat
 from gt_race_env.benchmark.scorecard import (
     SCORECARD_FORMAT,
@@ -19,8 +19,9 @@ from gt_race_env.benchmark.scorecard import (
     summarise_heat,
     versions,
 )
-from gt_race_env.benchmark.suite import PUBLIC_SEED, REPLAYED_HEAT, Heat, Suite, make_suite
+from gt_race_env.benchmark.suite import PUBLIC_SEED, REPLAYED_HEAT, HeatPlan, Suite, make_suite
 from gt_race_env.benchmark.worker import Workers
+from gt_race_env.core.drivers import Control, Driver, Function, name_of
 from gt_race_env.errors import RaceError
 from gt_race_env.policy import Policy
 
@@ -39,7 +40,8 @@ def evaluate(
     stranger's model with the command instead.
     """
     suite = make_suite(quick, str(seed))
-    if isinstance(policy, str | os.PathLike | Policy) and observation_spec is not None:
+    recurrent = getattr(policy, "memory_size", 0)
+    if (recurrent or isinstance(policy, str | os.PathLike | Policy)) and observation_spec is not None:
         raise RaceError("observation_spec is for a callable. A policy always gets the observations in its own label.")
     if isinstance(policy, str | os.PathLike):
         name, lineup = find_lineup(policy)
@@ -47,12 +49,12 @@ def evaluate(
     if isinstance(policy, Policy):
         model, name = policy.model, policy.name
         return score(suite, lambda: {DEFAULT: Model(model, name)}, name, sha256(model))
-    name = getattr(policy, "__name__", type(policy).__name__)
-    if not isinstance(policy, Driver):
-        if not callable(policy):
-            raise RaceError(f"evaluate needs a policy's name or path, or a callable, not {policy!r}.")
-        policy = Function(policy, observation_spec or getattr(policy, "observation_spec", {}))
-    return score(suite, {DEFAULT: policy}.copy, name)
+    if not (callable(policy) or isinstance(policy, Driver) or recurrent):
+        raise RaceError(f"evaluate needs a policy's name or path, or a callable, not {policy!r}.")
+    if observation_spec and not isinstance(policy, Driver):
+        policy = Function(policy, observation_spec)
+    check_senses(policy)
+    return score(suite, {DEFAULT: policy}.copy, name_of(policy))
 
 
 class _Raced(NamedTuple):
@@ -77,7 +79,7 @@ def score_in_workers(
         return _scorecard(suite, progress(raced), name, lineup.sha256)
 
 
-def _race(heat: Heat, load: Callable[[], Drivers], record: Path | None = None) -> _Raced:
+def _race(heat: HeatPlan, load: Callable[[], Drivers], record: Path | None = None) -> _Raced:
     """The drivers are loaded for each heat, so that a model's random numbers do not depend on the heats before it."""
     began, drivers = time.process_time(), load()
     runs = run_heat(heat, drivers, record if (heat.event, heat.name) == REPLAYED_HEAT else None)

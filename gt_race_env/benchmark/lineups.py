@@ -4,22 +4,21 @@ import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gt_race_env import checks
-from gt_race_env.benchmark.drivers import BuiltIn, Driver, Model, Parked, Random
+from gt_race_env.benchmark.models import Model
 from gt_race_env.benchmark.suite import CIRCUITS
-from gt_race_env.benchmark.worker import turn_of
-from gt_race_env.core.bots import BUILT_IN, read_built_in
+from gt_race_env.core.drivers import BUILT_IN, SCRIPTED, AnyDriver, Senses, read_scripted, senses_of
 from gt_race_env.errors import RaceError
 from gt_race_env.policy import MAX_POLICY_BYTES, find_policy, shipped_policies
 
 DEFAULT = "default"  # in place of a circuit: all that have no policy of their own
-_SCRIPTED: dict[str, type[Driver]] = {BUILT_IN: BuiltIn, "parked": Parked, "random": Random}
+_SCRIPTED = (BUILT_IN, *SCRIPTED)
 _PACED = f"{BUILT_IN}:"
 
 Source = str | Path  # a scripted driver's name, or an ONNX file
-Drivers = Mapping[str, Driver]  # by circuit
+Drivers = Mapping[str, AnyDriver]  # by circuit
 
 
 class Lineup(NamedTuple):
@@ -29,12 +28,10 @@ class Lineup(NamedTuple):
     sha256: str  # with one policy, that of its file
 
     def load(self, seat: int = 0) -> Drivers:
-        drivers = {}
-        for source in dict.fromkeys(self.sources.values()):
-            with turn_of(seat):
-                drivers[source] = (
-                    Model(source.read_bytes(), source.name) if isinstance(source, Path) else _scripted(source)
-                )
+        drivers: dict[Source, Any] = {
+            source: Model(source.read_bytes(), source.name, seat) if isinstance(source, Path) else read_scripted(source)
+            for source in dict.fromkeys(self.sources.values())
+        }
         return {circuit: drivers[source] for circuit, source in self.sources.items()}
 
 
@@ -59,7 +56,7 @@ def named_source(name: str) -> Source | None:
     """The scripted driver or shipped policy with this name, if there is one."""
     name = name.strip().lower()
     if name in _SCRIPTED or name.startswith(_PACED):
-        _scripted(name)  # checks the pace
+        read_scripted(name)  # checks the pace
         return name
     return shipped_policies().get(name)
 
@@ -71,16 +68,9 @@ def find_source(name_or_path: str | os.PathLike[str]) -> Source:
 
 def observation_groups(drivers: Drivers) -> list[str]:
     """All that any of the drivers sees."""
-    groups = (group for driver in drivers.values() if driver.senses for group in driver.senses.observation)
+    senses = [senses_of(driver, Senses()) for driver in drivers.values()]
+    groups = (group for each in senses if each for group in each.observation)
     return sorted({getattr(group, "__name__", str(group)) for group in groups})
-
-
-def _scripted(name: str) -> Driver:
-    if name in _SCRIPTED:
-        return _SCRIPTED[name]()
-    driver = read_built_in(name)
-    assert driver is not None
-    return BuiltIn(driver.pace)
 
 
 def _label_hash(text: str) -> str:

@@ -1,6 +1,5 @@
 """From times, places and verdicts to scores. Every finish scores above zero, and nothing else does."""
 
-import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,13 +14,6 @@ class Outcome(NamedTuple):
 
     finishers: int
     points: int
-
-
-def time_trial_score(par_time: float, lap_times: Sequence[float], valid: Sequence[bool], penalty: float) -> float:
-    """For a run that finished: half for the best valid lap, and half for keeping up that pace without penalties."""
-    best = max((par_time / time for time, clean in zip(lap_times, valid, strict=True) if clean), default=0.0)
-    sustained = par_time / (statistics.fmean(lap_times) + penalty / len(lap_times))
-    return (best + sustained) / 2
 
 
 def race_score(position: int, faults: int) -> float:

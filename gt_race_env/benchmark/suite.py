@@ -10,8 +10,6 @@ from gt_race_env.race.state import MAX_CARS
 SUITE_VERSION = 1
 PUBLIC_SEED = "practice"
 DECISION_HZ = 10
-SLOWEST_PACE = 1 / 3  # of par speed; a car that falls SPARE_SECONDS behind this is retired
-SPARE_SECONDS = 50.0
 CIRCUITS = ("coast", "lakeside", "endurance")
 HOME = "lakeside"  # for the events that test something other than knowledge of circuits
 EVENTS = {"time_trial": "Time trial", "unseen": "Unseen circuits", "races": "Races", "robustness": "Robustness"}
@@ -27,7 +25,7 @@ TEAM_SIZE = 4
 TEAM_GRIDS = ("ABABABAB", "BABABABA", "ABBAABBA", "BAABBAAB", "AABBAABB", "BBAABBAA")  # from pole; mirrored pairs
 
 
-class Heat(NamedTuple):
+class HeatPlan(NamedTuple):
     """Runs that differ only in where they start. They are stepped as one batch."""
 
     event: str
@@ -56,7 +54,7 @@ class Edition(msgspec.Struct, frozen=True):
 
 class Suite(NamedTuple):
     edition: Edition
-    heats: tuple[Heat, ...]
+    heats: tuple[HeatPlan, ...]
     team_grids: tuple[str, ...]
     team_laps: int
 
@@ -67,13 +65,13 @@ def make_suite(quick: bool = False, seed: str = PUBLIC_SEED) -> Suite:
     grid = tuple(range(MAX_CARS, 0, -grid_step))
     generated = tuple(f"generated:{int(_digest('circuit', number, seed), 16)}" for number in range(unseen))
     plans = (
-        *(Heat("time_trial", circuit, (circuit,) * runs, laps) for circuit in CIRCUITS),
-        Heat("unseen", "generated", generated, laps),
-        Heat("races", "ordered", (HOME,) * len(grid), laps, grid),
-        Heat("races", "reversed", (HOME,) * len(grid), laps, grid, slowest_first=True),
-        Heat("robustness", "noise", (HOME,) * runs, laps, observation_noise=0.05),
-        Heat("robustness", "delay", (HOME,) * runs, laps, action_delay=3),
-        Heat("robustness", "grip", (HOME,) * runs, laps, grip_scale=0.9),
+        *(HeatPlan("time_trial", circuit, (circuit,) * runs, laps) for circuit in CIRCUITS),
+        HeatPlan("unseen", "generated", generated, laps),
+        HeatPlan("races", "ordered", (HOME,) * len(grid), laps, grid),
+        HeatPlan("races", "reversed", (HOME,) * len(grid), laps, grid, slowest_first=True),
+        HeatPlan("robustness", "noise", (HOME,) * runs, laps, observation_noise=0.05),
+        HeatPlan("robustness", "delay", (HOME,) * runs, laps, action_delay=3),
+        HeatPlan("robustness", "grip", (HOME,) * runs, laps, grip_scale=0.9),
     )
     heats = tuple(heat._replace(seed=int(_digest("starts", seed), 16)) for heat in plans)
     edition = Edition(SUITE_VERSION, quick, "public" if seed == PUBLIC_SEED else _digest("name", seed)[:12])

@@ -4,6 +4,7 @@ import contextlib
 import enum
 import json
 import signal
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,15 +15,16 @@ from rich.progress import Progress
 from rich.table import Column, Table
 from rich.text import Text
 
-from gt_race_env import checks
+from gt_race_env import checks, running
 from gt_race_env.cli.common import INTERRUPTED, TRACK_HELP, ForceOption, JsonOption, ReverseOption
-from gt_race_env.cli.field import Field, Seat, decision_hz, read_seats
+from gt_race_env.cli.field import Keyboard, Seat, decision_hz, read_seats
 from gt_race_env.core.batch import RaceBatch
 from gt_race_env.core.options import MAX_LAPS, Options
+from gt_race_env.envs.vector import vector_env
 from gt_race_env.errors import RaceError
 from gt_race_env.physics.car import shipped_cars
 from gt_race_env.race.state import MAX_CARS
-from gt_race_env.race.styles import STYLES, Style
+from gt_race_env.race.styles import STYLES
 from gt_race_env.track.road import reversed_name
 from gt_race_env.view.recording.frames import clock
 
@@ -64,8 +66,10 @@ def race(
     models = car or ["gt3"]
     if len(models) > cars:
         raise RaceError(f"There are {len(models)} kinds of car for {cars} cars. Raise --cars.")
-    seats = [Seat("you", Style())] * drive + read_seats(driver or ["1"] * (len(set(models)) > 1), cars - drive)
-    options = Options(
+    keyboard = Keyboard()
+    seats = [Seat("you", keyboard)] * drive + read_seats(driver or ["1"] * (len(set(models)) > 1), cars - drive)
+    env = vector_env(
+        autoreset_mode="Disabled",
         num_cars=cars,
         track=reversed_name(track) if reverse else track,
         car=[models[number % len(models)] for number in range(cars)],
@@ -76,20 +80,24 @@ def race(
         render_mode="rgb_array",
         record=record,
     )
+    # They are all driven cars, not bots, so that a recording has reward terms for each.
     with contextlib.ExitStack() as cleanup:
-        batch = cleanup.enter_context(contextlib.closing(RaceBatch(options)))
-        assert batch.watcher is not None
-        batch.watcher.drivers = [seat.label for seat in seats]
+        batch = cleanup.enter_context(contextlib.closing(env)).batch
+        assert batch.monitor is not None
+        batch.monitor.drivers = [seat.label for seat in seats]
         grid = np.random.default_rng(seed).permutation(batch.names).tolist()
-        batch.reset(seed, None if options.start == "spread" else {"grid": grid})
-        field = Field(batch, seats)
+        env.reset(seed=seed, options=None if batch.options.start == "spread" else {"grid": grid})
+        env.max_cycles = round(env.max_cycles / min(getattr(seat.driver, "pace", 1.0) for seat in seats))
+        steps = running.drive(env, [seat.driver for seat in seats])
         window = cleanup.enter_context(contextlib.closing(_open_window(view, drive))) if view or drive else None
+        if window is not None:
+            keyboard.window = window
         if record is not None:
             record.expanduser().unlink(missing_ok=True)  # only now that nothing can stop the race from starting
         cleanup.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         interrupted = False
         try:
-            _run(batch, field, window, drive)
+            _show(batch, steps, window)
         except KeyboardInterrupt:
             interrupted = True
         report = _report(batch, seats, grid, seed)
@@ -111,30 +119,24 @@ def _open_window(view: View | None, driving: bool) -> "LiveView":
     return window
 
 
-def _run(batch: RaceBatch, field: Field, window: "LiveView | None", driving: bool) -> None:
-    watcher, track = batch.watcher, batch.simulation.tracks[0]
-    assert watcher is not None
-    batch.set_max_cycles(round(batch.step_limit(track) / field.slowest_pace))
+def _show(batch: RaceBatch, steps: Iterator[running.Step], window: "LiveView | None") -> None:
+    monitor, track, console = batch.monitor, batch.simulation.tracks[0], Console(stderr=True)
+    assert monitor is not None
     if window is not None:
-        window.begin(watcher.meeting, watcher.moment())
-    console, distances = Console(stderr=True), batch.world.cars["progress"][0]
+        window.begin(monitor.meeting, monitor.moment())
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Racing", total=batch.options.laps)
-        for step in range(batch.step_limit(track)):
-            if batch.world.races["over"][0] or (window is not None and window.closed):
-                break
-            actions = field.actions()
-            if window is not None and driving:
-                actions[0, 0] = window.action(1 / batch.options.decision_hz)
-            batch.step(actions)
+        for number, step in enumerate(steps):
             if window is not None:
-                window.show(watcher.moment())
-            if step % _STEPS_PER_REPORT == 0:
-                progress.update(bar, completed=distances.mean() / track.length)
+                window.show(monitor.moment())
+                if window.closed:
+                    break
+            if number % _STEPS_PER_REPORT == 0:
+                progress.update(bar, completed=step.infos["progress"].mean() / track.length)
 
 
 def _report(batch: RaceBatch, seats: list[Seat], grid: list[str], seed: int) -> dict[str, Any]:
-    assert batch.watcher is not None
+    assert batch.monitor is not None
     results, track = batch.results(0), batch.simulation.tracks[0]
     winning_time = results[0]["race_time"] + results[0]["penalty"]
     for result in results:
@@ -149,7 +151,7 @@ def _report(batch: RaceBatch, seats: list[Seat], grid: list[str], seed: int) -> 
         "seed": seed,
         "par_time": batch.par_time(track),
         "complete": bool(batch.world.races["over"][0]),
-        "recordings": [str(path) for path in batch.watcher.recordings()],
+        "recordings": [str(path) for path in batch.monitor.recordings()],
         "results": results,
     }
 

@@ -11,21 +11,22 @@ import numpy as np
 from gt_race_env import checks
 from gt_race_env.core import seeds
 from gt_race_env.core.bots import Bots
+from gt_race_env.core.controller import Memories
+from gt_race_env.core.monitor import Monitor
 from gt_race_env.core.options import Options, check_max_cycles, read_teams
 from gt_race_env.core.reporter import Reporter, Transition
-from gt_race_env.core.reset_options import ResetOptions, read_reset_options, read_tracks
-from gt_race_env.core.run_out import run_out
+from gt_race_env.core.reset_options import ResetOptions, ResetRequest, read_reset_options, read_tracks
 from gt_race_env.core.starter import Starter
 from gt_race_env.core.threads import Threads
-from gt_race_env.core.watcher import Watcher
 from gt_race_env.errors import RaceError
 from gt_race_env.physics.car import load_car
+from gt_race_env.physics.constants import TICK
 from gt_race_env.physics.par import reference_lap
 from gt_race_env.race.results import classify
 from gt_race_env.race.simulation import RaceCopy, Simulation, Stepper
 from gt_race_env.race.starts import grid
-from gt_race_env.race.state import RACE, World
-from gt_race_env.race.styles import PACE_RANGE
+from gt_race_env.race.state import DRIVER, RACE, RETIRED, RUNNING, World
+from gt_race_env.race.styles import PACE_RANGE, Style
 from gt_race_env.task.observer import Observer
 from gt_race_env.task.rewards import Rewarder
 from gt_race_env.track.ribbon import Track
@@ -44,6 +45,7 @@ class Snapshot(NamedTuple):
     setup: tuple[Any, ...]
     races: tuple[RaceCopy, ...]
     generators: tuple[Mapping[str, Any], ...]
+    memories: Memories  # of the bots' drivers
 
 
 class RaceBatch:
@@ -69,13 +71,13 @@ class RaceBatch:
         self.observer = Observer(options.observation, options.observation_options, driven, sample, noise)
         self.reporter = Reporter(self.observer, self.rewarder, self.num_races, self.driven)
         self._weights = self.reporter.weights(self.simulation.tracks)
-        self._bots = Bots(options, self.starter.bots, sample)
+        self._bots = Bots(options, self.simulation, sample)
         self._check_restarts(self.starter.restarts, self.simulation.tracks)
         self._watch()
 
     def __getstate__(self) -> tuple[Any, ...]:
         """A copy gets a new simulation, since the steppers' arrays are views that copying would detach."""
-        kept = {name: value for name, value in vars(self).items() if name not in ("simulation", "watcher")}
+        kept = {name: value for name, value in vars(self).items() if name not in ("simulation", "monitor")}
         return kept, self.simulation.tracks, self.snapshot() if self._generators else None
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -128,16 +130,17 @@ class RaceBatch:
         self._check_restarts(restarts, self.simulation.tracks)
         self.starter.use_restarts(restarts)
 
-    def reset(self, seed: seeds.Seed, options: Mapping[str, Any] | None) -> Transition:
+    def reset(self, seed: seeds.Seed, options: ResetRequest) -> Transition:
         """Start every race. An error leaves everything as it was."""
-        asked = _AS_USUAL if options is None else read_reset_options(options, self.names, self.num_races)
+        asked = read_reset_options(options, self.names, self.num_races)
         generators = seeds.seeded(seed, self.num_races, self._generators)
         tracks, weights = self.simulation.tracks, self._weights
-        if asked.tracks is not None:
-            tracks, weights = asked.tracks, self.reporter.weights(asked.tracks)
+        if options and any(each.track for each in asked):
+            tracks = [each.track or track for each, track in zip(asked, tracks, strict=True)]
+            weights = self.reporter.weights(tracks)
             self._check_restarts(self.starter.restarts, tracks)
         with seeds.rewound_on_error(generators) if options else contextlib.nullcontext():
-            starts = {race: self._prepare(tracks[race], generators[race], asked) for race in range(self.num_races)}
+            starts = dict(enumerate(map(self._prepare, tracks, generators, asked)))
         self._generators, self._weights = generators, weights
         self._seeded |= seed is not None
         self._just_ended = {}
@@ -161,13 +164,14 @@ class RaceBatch:
     def step(self, actions: np.ndarray) -> Transition:
         """Step every race that is not over. `actions` is float32 with no NaN, by race, driven car and control."""
         transition, steppers = self.reporter.allocate(), self.simulation.steppers
+        self._bots.drive(self.simulation)
         self._just_ended = {}
         if len(steppers) == 1:
             self._step(steppers[0], actions, self._weights, transition)
         else:
             self._threads.run(self._step_part, steppers, actions, transition)
-        if self.watcher is not None:
-            self.watcher.on_step(transition)
+        if self.monitor is not None:
+            self.monitor.on_step(transition, self.results)
         return transition
 
     def observe(self) -> Transition:
@@ -182,19 +186,37 @@ class RaceBatch:
         paces = checks.one_each("pace", pace, self.driven, "driven cars")
         return self.simulation.builtin_actions(np.array([checks.number("pace", each, *PACE_RANGE) for each in paces]))
 
+    def actions_in_styles(self, styles: np.ndarray) -> np.ndarray:
+        """What the built-in driver would do in each driven car, with `styles` as a DRIVER record for each."""
+        records = self.world.cars["driver"][:, : self.driven]
+        records[:] = styles
+        actions = self.simulation.builtin_actions(styles["pace"].copy())
+        records[:] = np.array(Style(), DRIVER)
+        return actions
+
+    def retire(self, race: int, index: int) -> None:
+        rules, car = self.world.races[race], self.world.cars[race, index]
+        if car["status"] == RUNNING and not rules["over"]:
+            car["status"], car["finish_time"] = RETIRED, rules["tick"] * TICK
+
     def reported(self, race: int) -> RaceCopy:
         """The race that results and events are about."""
         return self._just_ended.get(race) or self.simulation.copy_out(race)
 
     def results(self, race: int) -> list[dict[str, Any]]:
+        return self.classifications([race])[0]
+
+    def classifications(self, races: Iterable[int]) -> list[list[dict[str, Any]]]:
         self.require_started()
-        ended = run_out(self.reported(race), self.cars, self.names, self._bots)
-        return classify(ended, self.names, self.par_time(ended.track), self.teams)
+        ended = self._bots.finish({race: self.reported(race) for race in races}, self.simulation)
+        return [classify(race, self.names, self.par_time(race.track), self.teams) for race in ended]
 
     def snapshot(self) -> Snapshot:
         self.require_started()
         races = tuple(self.simulation.copy_out(race) for race in range(self.num_races))
-        return Snapshot(self._setup(), races, seeds.states_of(self._generators))
+        return Snapshot(
+            self._setup(), races, seeds.states_of(self._generators), copy.deepcopy(self._bots.controller.memories)
+        )
 
     def restore(self, snapshot: Snapshot) -> None:
         if not isinstance(snapshot, Snapshot):
@@ -204,13 +226,13 @@ class RaceBatch:
         self._weights = self.reporter.weights([race.track for race in snapshot.races])
         self._generators, self._seeded = seeds.seeded(None, self.num_races, self._generators), True
         seeds.set_states(self._generators, snapshot.generators)
-        self._just_ended = {}
+        self._just_ended, self._bots.controller.memories = {}, copy.deepcopy(snapshot.memories)
         self._begin(dict(enumerate(snapshot.races)))
         self.set_max_cycles(self._max_cycles)  # a setting of this env, which the snapshot's may not have shared
 
     def close(self) -> None:
-        if self.watcher is not None:
-            self.watcher.close()
+        if self.monitor is not None:
+            self.monitor.close()
         self._threads.close()
         self.simulation.close()
 
@@ -219,7 +241,8 @@ class RaceBatch:
         self._rules = self._rules.view(RACE)  # kernels are slower to call with a copy of the dtype
 
     def _watch(self) -> None:
-        self.watcher = Watcher(self) if self.options.render_mode or self.options.record else None
+        wanted = self.options.render_mode or self.options.record
+        self.monitor = Monitor(self.options, self.simulation, self.rewarder.names) if wanted else None
 
     def _check_restarts(self, restarts: list[np.ndarray], tracks: Sequence[Track]) -> None:
         """Refuse a bad one now, rather than whenever training happens to draw it."""
@@ -241,8 +264,8 @@ class RaceBatch:
 
     def _begin(self, races: dict[int, RaceCopy]) -> None:
         self.simulation.copy_in(races)
-        if self.watcher is not None and 0 in races:
-            self.watcher.on_start()
+        if self.monitor is not None and 0 in races:
+            self.monitor.on_start()
 
     def _sample_race(self) -> World:
         track = self.simulation.tracks[0]
@@ -251,7 +274,6 @@ class RaceBatch:
         return self.simulation.world.part(0, 1)._replace(races=start.race, cars=start.cars)
 
     def _step(self, stepper: Stepper, actions: np.ndarray, weights: np.ndarray, out: Transition) -> None:
-        self._bots.drive(stepper.world)
         stepper.step(actions)
         self.reporter.write(stepper.world, weights, out)
 
@@ -259,4 +281,4 @@ class RaceBatch:
         self._step(stepper, actions[stepper.races], self._weights[stepper.races], out.part(stepper.races))
 
     def _setup(self) -> tuple[Any, ...]:
-        return self.num_races, tuple(self.cars), self._rules.tolist(), self.teams, self._bots.policy_names
+        return self.num_races, tuple(self.cars), self._rules.tolist(), self.teams, self._bots.names

@@ -1,132 +1,102 @@
-"""Who drives the bots: the built-in driver in one of its styles, or trained policies."""
+"""Who drives the bots: drawn at each start, asked at each step, and run on to the flag for the results."""
 
-import os
-from typing import Any
+import contextlib
+import copy
 
 import numpy as np
 
 from gt_race_env import checks
+from gt_race_env.core.controller import NOBODY, Controller
+from gt_race_env.core.drivers import Function, load_drivers, name_of
 from gt_race_env.core.options import Options
-from gt_race_env.core.reporter import by_car
 from gt_race_env.errors import RaceError
-from gt_race_env.policy import Policy, load_policy
+from gt_race_env.race.simulation import RaceCopy, Simulation
 from gt_race_env.race.state import RUNNING, World
-from gt_race_env.race.styles import STYLES, TRAINING_POPULATION, Style, read_driver
-from gt_race_env.task.observer import Observations, Observer
+from gt_race_env.race.styles import TRAINING_POPULATION, Style
+from gt_race_env.race.telemetry import Telemetry
 
-BUILT_IN = "builtin"  # another name for the style "racer"
+
+class _Races:
+    """What a bot's `Driver` gets in place of the env, since bots also race on in copies that have none."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation, self.tracks = simulation, simulation.tracks
+        self.num_races, self.car_names = len(simulation.tracks), simulation.names
+
+    def telemetry(self) -> dict[str, np.ndarray]:
+        return dict(Telemetry(self._simulation.world))
 
 
 class Bots:
-    """Draws a driver for each bot at a start, and runs the policies among them."""
+    """The kernels run the built-in driver's styles, and a controller runs every other driver, by its number."""
 
-    def __init__(self, options: Options, count: int, sample: World) -> None:
-        self._driven, self._decision_hz = int(options.num_cars), options.decision_hz
-        self._policies: list[tuple[Policy, Observer]] = []
-        self._cars = np.arange(self._driven, self._driven + count)
-        if options.bot_drivers is not None and options.bot_population is not None:
+    def __init__(self, options: Options, simulation: Simulation, sample: World) -> None:
+        cars = list(range(options.num_cars, len(simulation.names)))
+        fixed, population = options.bot_drivers, options.bot_population
+        if fixed is not None and population is not None:
             raise RaceError("Give bot_drivers (one for each bot) or bot_population (to draw from), not both.")
-        if not count and not (options.bot_drivers is None and options.bot_population is None):
+        if not cars and not (fixed is None and population is None):
             raise RaceError("bot_drivers or bot_population is set, but there are no bots. Set bots to how many.")
-        self._fixed: list[Style | int] = [Style()] * count
-        self._population: list[Style | int] = []
-        if options.bot_drivers is not None:
-            self._fixed = self._read(checks.one_each("bot_drivers", options.bot_drivers, count, "bots"), sample)
-        elif options.bot_population is not None:
-            self._population = self._read(checks.as_list(options.bot_population), sample)
-            if not self._population:
-                raise RaceError("bot_population needs at least one driver: a pace, a style or a policy.")
-        elif options.scenario is not None:
-            self._population = list(TRAINING_POPULATION)
-        self.policy_names = [policy.name for policy, _ in self._policies]
+        if fixed is None and population is None and options.scenario is not None:
+            population = TRAINING_POPULATION
+        self._drawn, self.controller = population is not None, Controller(options)
+        given = (
+            checks.as_list(population)
+            if self._drawn
+            else checks.one_each("bot_drivers", 1.0 if fixed is None else fixed, len(cars), "bots")
+        )
+        if self._drawn and not given:
+            raise RaceError("bot_population needs at least one driver: a pace, a style or a policy.")
+        self._drivers = self.controller.seat(
+            load_drivers(given), [cars] * len(given) if self._drawn else [[car] for car in cars], sample
+        )
+        self.names = [name_of(seat.driver) for seat in self.controller.seats]
+        for driver, *_ in self.controller.seats:
+            if isinstance(driver, Function) and len(simulation.tracks) > 1:
+                raise RaceError(
+                    f"Driver {driver.name} has a reset method, but a batch's races start at different times. To drive "
+                    "their bots, give it memory_size and step(observations, memory) instead."
+                )
 
     def draw(self, count: int, random: np.random.Generator) -> list[Style | int]:
-        """A built-in driver, or the number of a policy, for each of the first `count` bots."""
-        if self._population and count:
-            return [self._population[pick] for pick in random.integers(len(self._population), size=count).tolist()]
-        return self._fixed[:count]
+        """A style, or a driver's number, for each of the first `count` bots."""
+        if self._drawn and count:
+            return [self._drivers[pick] for pick in random.integers(len(self._drivers), size=count).tolist()]
+        return self._drivers[:count]
 
-    def drive(self, world: World) -> None:
-        """Set the controls of the bots that policies drive."""
-        if not self._policies:
-            return
-        bots = world.cars[:, self._driven :]
-        seen: dict[Observer, Observations] = {}
-        for number, (policy, observer) in enumerate(self._policies):
-            its_cars = (bots["policy"] == number) & (bots["status"] == RUNNING)
-            if its_cars.any():
-                if observer not in seen:
-                    seen[observer] = observer.observe(world)
-                actions = policy.step(by_car(seen[observer], its_cars))[0].clip(-1, 1)
-                bots["wanted_steering"][its_cars], bots["wanted_pedal"][its_cars] = actions.T
+    def drive(self, simulation: Simulation) -> None:
+        """Set the controls of the bots that the kernels do not drive."""
+        if self.controller.seats:
+            cars = simulation.world.cars
+            actions, held = (
+                self.controller.actions(_Races(simulation), simulation.world, cars["policy"]),
+                cars["policy"] != NOBODY,
+            )
+            cars["wanted_steering"][held], cars["wanted_pedal"][held] = actions[held].T
 
-    def _read(self, drivers: list[Any], sample: World) -> list[Style | int]:
-        for driver in drivers:
-            if callable(driver) and not isinstance(driver, Policy):
-                raise RaceError(f"A bot's driver is a pace, a style or a policy from load_policy, not {driver!r}.")
-        built_in = [read_built_in(driver) for driver in drivers]
-        named = list(dict.fromkeys(driver for driver, known in zip(drivers, built_in, strict=True) if not known))
-        for policy in map(load_bot_policy, named):
-            self._policies.append((policy, self._observer_for(policy, sample)))
-        return [known or named.index(driver) for driver, known in zip(drivers, built_in, strict=True)]
-
-    def _observer_for(self, policy: Policy, sample: World) -> Observer:
-        """Policies that see the same share one."""
-        spec, refusal = driving_spec(policy), f"Policy {policy.name} cannot drive a bot."
-        if spec.get("decision_hz") != self._decision_hz:
-            raise RaceError(f"{refusal} It needs an env with decision_hz={spec.get('decision_hz')}.")
-        if policy.memory_size:
-            raise RaceError(f"{refusal} It is recurrent. Give it one of num_cars, and drive that with policy.step.")
-        alike = (observer for other, observer in self._policies if other.observation_spec == spec)
-        return observer_for(policy, self._cars, sample, next(alike, None))
+    def finish(self, races: dict[int, RaceCopy], batch: Simulation) -> list[RaceCopy]:
+        """Copies in which the bots have taken the flag, since a penalty can put a car behind one that it led there."""
+        unfinished = [
+            index for index, race in races.items() if race.race["over"] and _bots_race_on(race.race, race.cars)
+        ]
+        if not unfinished:
+            return list(races.values())
+        bots = copy.copy(self)
+        bots.controller = copy.copy(self.controller)
+        bots.controller.memories = {number: memory[unfinished] for number, memory in self.controller.memories.items()}
+        with contextlib.closing(
+            Simulation([races[index].track for index in unfinished], batch.cars, batch.names)
+        ) as rest:
+            rest.copy_in({number: races[index] for number, index in enumerate(unfinished)})
+            (stepper,), world = rest.steppers, rest.world
+            idle = np.zeros((len(unfinished), world.races["driven"][0], 2), np.float32)
+            while (racing := _bots_race_on(world.races, world.cars)).any():
+                world.races["over"] = ~racing
+                bots.drive(rest)
+                stepper.step(idle)
+            return list((races | {index: rest.copy_out(number) for number, index in enumerate(unfinished)}).values())
 
 
-def driving_spec(policy: Policy) -> dict[str, Any]:
-    """The policy's `observation_spec`, if it can drive one of our cars."""
-    if policy.observation_spec is None:
-        raise RaceError(f"Policy {policy.name} was not trained on gt-race-env.")
-    if policy.action_size != 2:
-        raise RaceError(f"Policy {policy.name} gives {policy.action_size} actions, not steering and pedal.")
-    return policy.observation_spec
-
-
-def observer_for(policy: Policy, cars: np.ndarray, sample: World, ready: Observer | None = None) -> Observer:
-    """What shows `cars` the observations that the policy needs: `ready`, or a new one. The policy is tried on it."""
-    spec, refusal = driving_spec(policy), f"Policy {policy.name} cannot drive here."
-    try:
-        observer = ready or Observer(spec.get("observation"), spec.get("observation_options"), cars, sample)
-    except ValueError as error:
-        raise RaceError(f"{refusal} It can have the built-in observations only. {error}") from error
-    try:
-        policy.step(by_car(observer.observe(sample)))
-    except ValueError as error:
-        raise RaceError(f"{refusal} It fails on the observations that its own label names. {error}") from error
-    return observer
-
-
-def read_built_in(driver: Any) -> Style | None:
-    """The built-in driver that a pace, a dict, or text such as "0.9", "cautious" or "builtin:0.9" describes.
-
-    None means that it is a policy, or the name or path of one.
-    """
-    if not isinstance(driver, str):
-        return None if isinstance(driver, Policy | os.PathLike) else read_driver(driver)
-    style, colon, pace = driver.strip().lower().partition(":")
-    style = "racer" if style == BUILT_IN else style
-    if style in STYLES and not colon:
-        return STYLES[style]
-    try:
-        number: float | str = float(pace if colon else style)
-    except ValueError:
-        if style not in STYLES:
-            return None
-        number = pace
-    return read_driver({"style": style if colon else "racer", "pace": number})
-
-
-def load_bot_policy(driver: Policy | str | os.PathLike[str]) -> Policy:
-    try:
-        return driver if isinstance(driver, Policy) else load_policy(driver)
-    except ValueError as error:
-        styles = ", ".join(map(repr, STYLES))
-        raise RaceError(f"{error} A bot's driver may also be a pace, or one of the styles {styles}.") from error
+def _bots_race_on(races: np.ndarray, cars: np.ndarray) -> np.ndarray:
+    """By race. With time left, the driven cars of a race that is over have all left it."""
+    return (races["laps"] > 0) & (races["step"] < races["max_steps"]) & (cars["status"] == RUNNING).any(1)

@@ -1,7 +1,7 @@
 """What a caller may ask of one reset."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +15,21 @@ from gt_race_env.track.ribbon import Track
 
 _KEYS = ("cars", "grid", "track")
 
+ResetRequest = Mapping[str, Any] | Sequence[Mapping[str, Any] | None] | None  # for all races, or for each
+
 
 class ResetOptions(NamedTuple):
     placements: np.ndarray | None = None
     grid_slots: list[int] | None = None  # by car
-    tracks: list[Track] | None = None  # by race
+    track: Track | None = None
 
 
-def read_reset_options(options: Mapping[str, Any], names: list[str], races: int) -> ResetOptions:
+def read_reset_options(options: ResetRequest, names: list[str], races: int) -> list[ResetOptions]:
+    """What is asked of each race."""
+    if options is None:
+        return [ResetOptions()] * races
+    if checks.is_list(options):
+        return [read_reset_options(each, names, 1)[0] for each in checks.one_each("options", options, races, "races")]
     if not isinstance(options, Mapping):
         raise RaceError(f'options must be a dict, such as {{"track": "club"}}, not {options!r}.')
     for key in options:
@@ -35,11 +42,12 @@ def read_reset_options(options: Mapping[str, Any], names: list[str], races: int)
     cars, grid, track = (options.get(key) for key in _KEYS)
     if cars is not None and grid is not None:
         raise RaceError('Give reset either "cars" or "grid": each says where the cars start.')
-    return ResetOptions(
-        None if cars is None else read_placements(cars, names),
-        None if grid is None else _read_grid(grid, names),
-        None if track is None else read_tracks(track, races),
-    )
+    placements = None if cars is None else read_placements(cars, names)
+    slots = None if grid is None else _read_grid(grid, names)
+    return [
+        ResetOptions(placements, slots, each)
+        for each in ([None] * races if track is None else read_tracks(track, races))
+    ]
 
 
 def read_tracks(track: Any, races: int) -> list[Track]:

@@ -38,6 +38,11 @@ class RaceAccess:
         return self.batch.par_time(self.track)
 
     @property
+    def par_times(self) -> tuple[float, ...]:
+        """The first car's reference lap in each race, in seconds."""
+        return tuple(map(self.batch.par_time, self.tracks))
+
+    @property
     def car_names(self) -> list[str]:
         """The driven cars, then the bots."""
         return list(self.batch.names)
@@ -99,13 +104,22 @@ class RaceAccess:
         table = np.column_stack(list(columns.values()))[telemetry["present"]]
         return [dict(zip(PLACEMENT_KEYS, row, strict=True)) for row in table.tolist()]
 
+    def retire(self, car: str, race: int = 0) -> None:
+        """Take a car off the track, unless it has left already. The next step reports it as `terminate_on` would.
+
+        Args:
+            car: One of `car_names`.
+            race: The index of its race.
+        """
+        self.batch.retire(self._race(race), self.batch.names.index(checks.choice("car", car, self.batch.names)))
+
     def set_restarts(self, restarts: list[list[dict[str, float]]]) -> None:
         """Replace the situations from which the "restart" scenario draws."""
         self.batch.set_restarts(restarts)
 
     def recordings(self) -> list[Path]:
         """The files that the `record` option has written, one for each episode, complete up to now."""
-        return [] if self.batch.watcher is None else self.batch.watcher.recordings()
+        return [] if self.batch.monitor is None else self.batch.monitor.recordings()
 
     def snapshot(self) -> Snapshot:
         """Everything that the future depends on. It can be restored any number of times."""
@@ -120,10 +134,10 @@ class RaceAccess:
         """Bring the adapter's own state into line with races that have just been reset or restored."""
 
     def _render(self) -> np.ndarray | None:
-        if self.batch.watcher is None or self.batch.options.render_mode is None:
+        if self.batch.monitor is None or self.batch.options.render_mode is None:
             raise RaceError('This env has no render_mode. Make it with render_mode="rgb_array" or "human".')
         self.batch.require_started()
-        return self.batch.watcher.render()
+        return self.batch.monitor.render()
 
     def _race(self, race: int) -> int:
         return checks.whole_number("race", race, 0, self.batch.num_races - 1)

@@ -10,10 +10,11 @@ from gt_race_env import checks
 from gt_race_env.core.actions import action_space
 from gt_race_env.core.options import RENDER_MODES
 from gt_race_env.core.reporter import Transition
+from gt_race_env.core.reset_options import ResetRequest
 from gt_race_env.envs.slots import SlotAccess
 from gt_race_env.errors import RaceError
 
-_MODES = {mode.value: mode for mode in (AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP)}
+_MODES = {mode.value: mode for mode in AutoresetMode}
 
 
 class VectorRaces(SlotAccess, VectorEnv):
@@ -37,15 +38,15 @@ class VectorRaces(SlotAccess, VectorEnv):
         self.single_action_space = action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._same_step = mode is AutoresetMode.SAME_STEP
+        self._same_step, self._autoreset = mode is AutoresetMode.SAME_STEP, mode is not AutoresetMode.DISABLED
         keys = self.batch.reporter.info_keys
         self._keys = (*keys, *(f"_{key}" for key in keys))  # each value, then the mask of the slots that have it
         self._full_masks = np.ones((len(keys), self.num_envs), bool)
         self._ended: list[int] = []  # the races to start again on the next step
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: Any = None, options: ResetRequest = None) -> tuple[Any, dict[str, Any]]:
         if isinstance(options, dict) and "reset_mask" in options:
-            raise RaceError("reset_mask is not supported: races reset themselves when they end.")
+            return self._reset_some(seed, **options)
         transition = self.batch.reset(seed, options)
         super().reset(seed=None if seed is None or checks.is_list(seed) else int(seed))
         self._adopt(transition)
@@ -76,7 +77,17 @@ class VectorRaces(SlotAccess, VectorEnv):
         self.batch.close()
 
     def _adopt(self, transition: Transition) -> None:
-        self._ended = transition.over.nonzero()[0].tolist()
+        self._ended = transition.over.nonzero()[0].tolist() if self._autoreset else []
+
+    def _reset_some(self, seed: Any, reset_mask: Any, **others: Any) -> tuple[Any, dict[str, Any]]:
+        if self._autoreset or seed is not None or others:
+            raise RaceError('reset_mask needs autoreset_mode="Disabled", and takes no seed or other option.')
+        mask = np.asarray(reset_mask, bool)
+        if mask.shape != (self.num_envs,) or (mask != mask[:: self.batch.driven].repeat(self.batch.driven)).any():
+            raise RaceError(f"reset_mask needs a bool for each of the {self.num_envs} slots, the same within a race.")
+        transition = self.batch.observe()
+        self.batch.restart(mask[:: self.batch.driven].nonzero()[0].tolist(), transition)
+        return self.batch.reporter.observations(transition), self._infos(transition, self._full_masks & mask)
 
     def _infos(self, transition: Transition, masks: np.ndarray) -> dict[str, Any]:
         return dict(zip(self._keys, (*self.batch.reporter.info_columns(transition), *masks), strict=True))

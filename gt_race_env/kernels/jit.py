@@ -24,7 +24,21 @@ Records: TypeAlias = Any  # a structured array
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Each imports only earlier ones.
-LAYERS = ("kernels", "track", "physics", "race", "task", "view", "policy", "core", "envs", "benchmark", "speed", "cli")
+LAYERS = (
+    "kernels",
+    "track",
+    "physics",
+    "race",
+    "task",
+    "view",
+    "policy",
+    "core",
+    "envs",
+    "running",
+    "benchmark",
+    "speed",
+    "cli",
+)
 _PACKAGE = Path(__file__).parent.parent
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 

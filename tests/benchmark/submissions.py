@@ -7,7 +7,7 @@ import tomli_w
 from onnx import TensorProto, helper, numpy_helper
 
 import gt_race_env
-from gt_race_env.benchmark.suite import Heat, make_suite
+from gt_race_env.benchmark.suite import HeatPlan, make_suite
 from gt_race_env.policy import label_policy
 
 GROUPS = ["car", "course"]
@@ -16,8 +16,8 @@ GROUPS = ["car", "course"]
 def short_suite(quick=True, seed="practice"):
     """Every event, on the shortest circuit."""
     suite, twice = make_suite(quick, seed), ("club", "club")
-    heats = [Heat(event, "club", twice, 1) for event in ("time_trial", "unseen", "robustness")]
-    heats.insert(2, Heat("races", "ordered", twice, 1, grid=(20, 1)))
+    heats = [HeatPlan(event, "club", twice, 1) for event in ("time_trial", "unseen", "robustness")]
+    heats.insert(2, HeatPlan("races", "ordered", twice, 1, grid=(20, 1)))
     return suite._replace(heats=tuple(heats), team_grids=suite.team_grids[:2], team_laps=1)
 
 

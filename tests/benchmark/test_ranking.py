@@ -7,10 +7,12 @@ from benchmark.submissions import model, node, short_suite
 from onnx import TensorProto, helper
 
 from gt_race_env import Policy
-from gt_race_env.benchmark.drivers import BuiltIn, Function, Model, Parked, Random
 from gt_race_env.benchmark.evaluation import score
+from gt_race_env.benchmark.models import Model
 from gt_race_env.benchmark.racing import run_heat, run_match
 from gt_race_env.benchmark.suite import make_suite
+from gt_race_env.core.drivers import Function, Parked, Random
+from gt_race_env.race.styles import Style
 from gt_race_env.view.recording import load_recording
 
 SUITE = short_suite()
@@ -26,21 +28,21 @@ def quick_heats(*names):
 
 
 def test_quick_ranks_above_slow_above_parked_and_random():
-    quick, slow, parked, random = (card_of(driver) for driver in (BuiltIn(), BuiltIn(0.7), Parked(), Random()))
+    quick, slow, parked, random = (card_of(driver) for driver in (Style(), Style(0.7), Parked(), Random()))
     assert quick.score > slow.score > parked.score == random.score == 0
     assert parked.events["races"].heats["ordered"].finished == 0
 
 
 def test_only_a_car_under_a_third_of_par_speed_is_retired(tmp_path):
     heat = SUITE.heats[0]
-    assert run_heat(heat, {"default": BuiltIn(0.4)})[0].finished
+    assert run_heat(heat, {"default": Style(0.4)})[0].finished
     assert not run_heat(heat, {"default": Parked()}, tmp_path / "parked.gtr")[0].finished
     assert 50 < load_recording(tmp_path / "parked.gtr").times[-1] < 56  # stopping covers a few seconds of that pace
 
 
 def test_a_corner_cutter_ranks_below_the_same_driver_playing_fair():
     lakeside = quick_heats("lakeside")
-    cutter, clean = card_of(CornerCutter(), lakeside), card_of(BuiltIn(), lakeside)
+    cutter, clean = card_of(CornerCutter(), lakeside), card_of(Style(), lakeside)
     heat = cutter.events["time_trial"].heats["lakeside"]
     assert (heat.finished, heat.valid) == (1, 0)
     assert cutter.overall.interval[1] < clean.overall.interval[0]
@@ -48,13 +50,13 @@ def test_a_corner_cutter_ranks_below_the_same_driver_playing_fair():
 
 def test_a_rammer_ranks_below_the_same_driver_playing_fair():
     races = quick_heats("ordered", "reversed")
-    rammer, clean = card_of(Rammer(), races), card_of(BuiltIn(), races)
+    rammer, clean = card_of(Rammer(), races), card_of(Style(), races)
     assert all(heat.faults > 0.5 for heat in rammer.events["races"].heats.values())
     assert rammer.overall.interval[1] < clean.overall.interval[0]
 
 
 def test_each_race_starts_from_its_own_grid_slot():
-    class Watching(BuiltIn):
+    class Watching(Parked):
         def start(self, env, cars):
             self.places = env.telemetry()["place"].reshape(env.num_races, -1)
             return super().start(env, cars)
@@ -73,7 +75,7 @@ def test_each_handicap_reaches_the_policy(handicap):
 
 
 def test_a_circuit_gets_its_own_policy():
-    on_club, elsewhere = ({"default": Parked(), circuit: BuiltIn()} for circuit in ("club", "coast"))
+    on_club, elsewhere = ({"default": Parked(), circuit: Style()} for circuit in ("club", "coast"))
     assert [run_heat(SUITE.heats[0], drivers)[0].finished for drivers in (on_club, elsewhere)] == [True, False]
 
 

@@ -12,9 +12,10 @@ from gt_race_env.benchmark import SUITE_VERSION, load_scorecard, ranks
 from gt_race_env.benchmark.racing import Run
 from gt_race_env.benchmark.ratings import Match, rate
 from gt_race_env.benchmark.scorecard import mean_score, summarise_heat
-from gt_race_env.benchmark.scoring import race_score, time_trial_score
+from gt_race_env.benchmark.scoring import race_score
 from gt_race_env.benchmark.suite import OPPONENTS, make_suite
 from gt_race_env.race.styles import TRAINING_POPULATION, read_driver
+from gt_race_env.running import time_trial_score
 
 SAMPLE = Path(__file__).parent / "samples" / "scorecard-format-1.json"
 

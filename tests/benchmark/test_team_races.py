@@ -1,10 +1,10 @@
 import pytest
 from benchmark.cheats import Rammer
 
-from gt_race_env.benchmark.drivers import BuiltIn
 from gt_race_env.benchmark.racing import run_match
 from gt_race_env.benchmark.scoring import team_outcome
 from gt_race_env.benchmark.suite import make_suite
+from gt_race_env.race.styles import Style
 
 
 def match(first, second, quick=False):
@@ -29,13 +29,13 @@ def test_a_team_that_gives_up_a_car_loses():
 
 
 def test_mirrored_grids_favour_neither_side():
-    first, mirrored = match(BuiltIn(), BuiltIn(), quick=True)
+    first, mirrored = match(Style(), Style(), quick=True)
     assert first == mirrored[::-1]
     assert first[0].points + first[1].points == 39
 
 
 @pytest.mark.parametrize("pace", [1.0, 0.97])
 def test_a_team_gains_nothing_by_sacrificing_a_car_to_ram_rivals(pace):
-    fair, foul = (match(driver, BuiltIn()) for driver in (BuiltIn(pace), Rammer(pace)))
+    fair, foul = (match(driver, Style()) for driver in (Style(pace), Rammer(pace)))
     assert sum(ours > theirs for ours, theirs in foul) <= sum(ours > theirs for ours, theirs in fair)
     assert sum(ours.points for ours, _ in foul) < sum(ours.points for ours, _ in fair)

@@ -56,7 +56,6 @@ BAD_OPTIONS = [
     ({"bots": 1, "bot_drivers": "timid"}, "timid.*'cautious'"),
     ({"bots": 1, "bot_drivers": {"style": "timid"}}, "timid.*'cautious'"),
     ({"bots": 1, "bot_drivers": {"speed": 1}}, "speed.*'style', 'pace'"),
-    ({"bots": 1, "bot_drivers": lambda observation: COAST}, "a pace, a style.*or a policy"),
     ({"bots": 1, "bot_population": []}, "at least one driver"),
     ({"bots": 1, "bot_drivers": 1, "bot_population": [1]}, "not both"),
     ({"scenario": "duel"}, "duel.*'traffic_1'"),
@@ -93,7 +92,7 @@ def test_a_bad_option(options, message):
         ({"num_races": 10**9}, "num_races.*200,000"),
         ({"num_threads": 0}, "num_threads.*1 to"),
         ({"num_envs": 4}, "num_envs.*options are: num_races, num_threads"),
-        ({"autoreset_mode": gymnasium.vector.AutoresetMode.DISABLED}, "Disabled.*'NextStep', 'SameStep'"),
+        ({"autoreset_mode": "Never"}, "Never.*'NextStep', 'SameStep', 'Disabled'"),
     ],
 )
 def test_a_bad_option_of_a_batch(options, message):

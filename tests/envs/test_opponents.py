@@ -95,9 +95,9 @@ def test_policies_drive_bots_as_they_would_drive_cars_with_their_own_observation
     ("change", "message"),
     [
         ({"decision_hz": 5}, "decision_hz=5"),
-        ({"observation": ["car", "my_feature"]}, "built-in observations only.*my_feature"),
-        ({"observation": ["car", "top_down"]}, "its own label names.*got a dict"),
-        ({"observation": ["opponents"]}, "its own label names.*28 numbers"),
+        ({"observation": ["car", "my_feature"]}, "observations that it names.*my_feature"),
+        ({"observation": ["car", "top_down"]}, "observations that it names.*got a dict"),
+        ({"observation": ["opponents"]}, "observations that it names.*28 numbers"),
     ],
 )
 def test_a_policy_that_cannot_drive_a_bot_is_refused_at_once(change, message):

@@ -2,28 +2,30 @@
 
 import logging
 import weakref
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gt_race_env.core.options import Options
+from gt_race_env.core.reporter import Transition
 from gt_race_env.physics.constants import TICK
+from gt_race_env.race.simulation import Simulation
 from gt_race_env.race.state import RETIRED
 from gt_race_env.view.recording.frames import FRAME, Entrant, Meeting, Moment, capture
 from gt_race_env.view.recording.recorder import FileSeries, Recorder
 
 if TYPE_CHECKING:
-    from gt_race_env.core.batch import RaceBatch
-    from gt_race_env.core.reporter import Transition
     from gt_race_env.view.drawing.picture import Painter
     from gt_race_env.view.windows.live import LiveView
 
 
-class Watcher:
-    def __init__(self, batch: "RaceBatch") -> None:
-        self._batch, options = batch, batch.options
-        self.drivers = list(batch.names)  # what the standings call the cars, from the next start
-        self._cars = batch.simulation.world.cars[0]
+class Monitor:
+    def __init__(self, options: Options, simulation: Simulation, reward_names: list[str]) -> None:
+        self._options, self._simulation, self._reward_names = options, simulation, reward_names
+        self.drivers = list(simulation.names)  # what the standings call the cars, from the next start
+        self._cars = simulation.world.cars[0]
         self._files = None if options.record is None else FileSeries(options.record)
         self._recorder: Recorder | None = None
         self._painter: Painter | None = None
@@ -32,36 +34,38 @@ class Watcher:
 
     def on_start(self) -> None:
         """The first race has been reset or restored."""
-        batch = self._batch
+        options, simulation = self._options, self._simulation
         self._stop_recording()
-        self._over = bool(batch.world.races["over"][0])
+        self._over = bool(simulation.world.races["over"][0])
         entrants = tuple(
             Entrant(name, driver, car.name, car.body.length, car.body.width, car.body.centre_of_mass_height)
-            for name, driver, car in zip(batch.names, self.drivers, batch.cars, strict=True)
+            for name, driver, car in zip(simulation.names, self.drivers, simulation.cars, strict=True)
         )
-        size, laps = batch.world.races["size"][0], batch.options.laps
-        self.meeting = Meeting(batch.simulation.tracks[0], entrants[:size], laps and int(laps))
+        size, laps = simulation.world.races["size"][0], options.laps
+        self.meeting = Meeting(simulation.tracks[0], entrants[:size], laps and int(laps))
         if self._files is not None:
-            step = 1 / int(batch.options.decision_hz)
-            self._recorder = Recorder(self._files, self.meeting, self._time(), step, batch.driven, batch.rewarder.names)
-            self._recorder.add(self._cars, 0.0, batch.simulation.logs[0])
+            step = 1 / int(options.decision_hz)
+            self._recorder = Recorder(
+                self._files, self.meeting, self._time(), step, int(options.num_cars), self._reward_names
+            )
+            self._recorder.add(self._cars, 0.0, simulation.logs[0])
             self._close_recorder = weakref.finalize(self, self._recorder.close)  # for an env that is never closed
         if self._wants_window:
             self._open_window()
         if self._window is not None:
             self._window.begin(self.meeting, self.moment())
 
-    def on_step(self, transition: "Transition") -> None:
+    def on_step(self, transition: Transition, results: Callable[[int], list[dict[str, Any]]]) -> None:
         """The batch has taken a step, and has not been reset since."""
         if self._over:
             return
         self._over = transition.over[0]
         if self._recorder is not None:
-            self._recorder.add(self._cars, transition.terms[0], self._batch.simulation.logs[0])
+            self._recorder.add(self._cars, transition.terms[0], self._simulation.logs[0])
             if self._over:
                 # Once every driven car has retired, a classification would mean running the bots' whole race.
-                abandoned = self.meeting.laps and (self._cars["status"][: self._batch.driven] == RETIRED).all()
-                self._recorder.close(None if abandoned else self._batch.results(0))
+                abandoned = self.meeting.laps and (self._cars["status"][: self._options.num_cars] == RETIRED).all()
+                self._recorder.close(None if abandoned else results(0))
                 self._stop_recording()
         if self._window is not None:
             self._window.show(self.moment())
@@ -77,7 +81,7 @@ class Watcher:
         return [] if self._files is None else list(self._files.paths)
 
     def render(self) -> np.ndarray | None:
-        if self._batch.options.render_mode == "human":
+        if self._options.render_mode == "human":
             return None  # every step has drawn itself
         from gt_race_env.view.drawing.picture import Painter
 
@@ -92,7 +96,7 @@ class Watcher:
             self._window, self._wants_window = None, True
 
     def _time(self) -> float:
-        return float(self._batch.world.races["tick"][0] * TICK)
+        return float(self._simulation.world.races["tick"][0] * TICK)
 
     def _stop_recording(self) -> None:
         if self._recorder is not None:

@@ -1,0 +1,127 @@
+"""This driver drives those cars: the one place where drivers are shown observations and asked for actions."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gt_race_env import checks
+from gt_race_env.core.actions import read_slot_actions
+from gt_race_env.core.drivers import AnyDriver, Control, Driver, Senses, name_of, senses_of
+from gt_race_env.core.options import Options
+from gt_race_env.core.reporter import by_car
+from gt_race_env.errors import RaceError
+from gt_race_env.policy import Policy
+from gt_race_env.race.state import World
+from gt_race_env.race.styles import Style
+from gt_race_env.task.observer import Observer
+
+NOBODY = -1  # in place of a driver's number
+Memories = dict[int, np.ndarray]  # by a recurrent driver's number; each by race, car and number
+
+
+class _Seat(NamedTuple):
+    driver: Any
+    cars: np.ndarray  # those that it may be given
+    observer: Observer | None
+
+
+class Controller:
+    """Calls each driver once a step, for all of its cars in all races, with its own observations and memory."""
+
+    def __init__(self, options: Options, usual: Observer | None = None) -> None:
+        """`usual` is the env's own observer, for a controller of driven cars. They also get the env's noise."""
+        self._options, self._usual = options, usual
+        self.seats: list[_Seat] = []  # by driver's number
+        self.memories: Memories = {}
+        self._controls: dict[int, Control] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy starts its scripted drivers again, since theirs are closures over another env."""
+        return vars(self) | {"_controls": {}}
+
+    def seat(self, drivers: list[AnyDriver], cars: list[list[int]], sample: World) -> list[Style | int]:
+        """Let each driver drive any of its entry in `cars`, and return their numbers. A style is returned as it is."""
+        numbers: dict[int, int] = {}
+        for driver in drivers:
+            if not isinstance(driver, Style) and id(driver) not in numbers:
+                own = np.unique(
+                    [car for other, its in zip(drivers, cars, strict=True) if other is driver for car in its]
+                )
+                own = np.arange(own[0], own[-1] + 1) if isinstance(driver, Driver) else own  # it is given a slice
+                numbers[id(driver)] = len(self.seats)
+                self.seats.append(self._seat(driver, own, sample))
+        return [driver if isinstance(driver, Style) else numbers[id(driver)] for driver in drivers]
+
+    def actions(
+        self, env: Any, world: World, holders: np.ndarray, seen: dict[Observer, Any] | None = None
+    ) -> np.ndarray:
+        """Return an action for each entry of `holders`, which has a driver's number or NOBODY by race and car.
+
+        `seen` has what any observers have seen already, with a row for each car.
+        """
+        seen, starting = seen or {}, world.races["step"] == 0
+        actions = np.zeros((*holders.shape, 2), np.float32)
+        for number, (driver, cars, observer) in enumerate(self.seats):
+            held = holders[:, cars] == number
+            if starting.all():
+                self._controls.pop(number, None)
+            if not held.any():
+                continue
+            if observer is not None and observer not in seen:
+                seen[observer] = by_car(observer.observe(world))
+            (races, columns), rows = held.nonzero(), held.ravel()
+            observations = None if observer is None else seen[observer]
+            if isinstance(driver, Driver):
+                if number not in self._controls:
+                    self._controls[number] = driver.start(env, slice(int(cars[0]), int(cars[-1]) + 1))
+                chosen = _checked(self._controls[number](observations), len(rows), driver)[rows]
+            elif getattr(driver, "memory_size", 0):
+                if number not in self.memories:
+                    self.memories[number] = np.zeros((*held.shape, driver.memory_size), np.float32)
+                memory = self.memories[number]
+                memory[starting] = 0
+                chosen, remembered = driver.step(_rows_of(observations, rows), memory[held])
+                chosen = _checked(chosen, len(races), driver)
+                memory[held] = np.where(world.races["over"][races, None], memory[held], remembered)
+            else:
+                chosen = _checked(driver(_rows_of(observations, rows)), len(races), driver)
+            actions[races, cars[columns]] = chosen
+        return actions
+
+    def _seat(self, driver: AnyDriver, cars: np.ndarray, sample: World) -> _Seat:
+        """Drivers that see the same from the same cars share an observer."""
+        options = self._options
+        senses = senses_of(driver, Senses(checks.as_list(options.observation), dict(options.observation_options or {})))
+        if senses is None:
+            return _Seat(driver, cars, None)
+        if senses.decision_hz not in (None, options.decision_hz):
+            raise RaceError(f"Driver {name_of(driver)} needs an env with decision_hz={senses.decision_hz}.")
+        noise = 0.0 if self._usual is None else float(options.observation_noise)
+        try:
+            observer = Observer(senses.observation, senses.observation_options, cars, sample, noise)
+            if isinstance(driver, Policy):  # now, rather than whenever a bot happens to draw it
+                driver.step(by_car(observer.observe(sample)))
+        except RaceError as error:  # its type is kept, since the leaderboard's says who is to blame
+            error.args = (f"Driver {name_of(driver)} cannot drive with the observations that it names. {error}",)
+            raise
+        others = [seat.observer for seat in self.seats if np.array_equal(seat.cars, cars)]
+        others += [self._usual] * (self._usual is not None and len(cars) == options.num_cars)
+        groups = list(observer.groups.values())
+        return _Seat(
+            driver, cars, next((other for other in others if other and list(other.groups.values()) == groups), observer)
+        )
+
+
+def _rows_of(observations: Any, rows: np.ndarray) -> Any:
+    if isinstance(observations, Mapping):
+        return {name: part[rows] for name, part in observations.items()}
+    return observations[rows]
+
+
+def _checked(actions: Any, count: int, driver: Any) -> np.ndarray:
+    try:
+        return read_slot_actions(actions, count, 1)[:, 0].clip(-1, 1)
+    except RaceError as error:
+        wanted = f"an array of shape {(count, 2)}, steering and pedal for each of its cars, with no NaN"
+        raise RaceError(f"Driver {name_of(driver)} must return {wanted}, not {actions!r}.") from error
