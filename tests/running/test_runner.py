@@ -26,7 +26,7 @@ def test_each_race_takes_its_own_reset_options_and_has_its_own_par():
     assert env.telemetry()["place"].tolist() == [2, 1, 1, 2, 2, 1]
     assert [car["s"] for car in env.placements(2)] == pytest.approx([10, 50], abs=0.01)
     assert env.par_times == tuple(gt_race_env.parallel_env(track=name).par_time for name in ("club", "club", "oval"))
-    with pytest.raises(RaceError, match="options has 2 entries.*3 races"):
+    with pytest.raises(RaceError, match=r"options has 2 entries.*3 races"):
         env.reset(options=[{}, {}])
 
 
