@@ -10,7 +10,7 @@ import numpy as np
 
 from gt_race_env import checks
 from gt_race_env.core import seeds
-from gt_race_env.core.bots import Bots
+from gt_race_env.core.bots import Bots, OnStep
 from gt_race_env.core.controller import Memories
 from gt_race_env.core.monitor import Monitor
 from gt_race_env.core.options import Options, check_max_cycles, read_teams
@@ -171,7 +171,7 @@ class RaceBatch:
         else:
             self._threads.run(self._step_part, steppers, actions, transition)
         if self.monitor is not None:
-            self.monitor.on_step(transition, self.results)
+            self.monitor.on_step(transition, self.classifications)
         return transition
 
     def observe(self) -> Transition:
@@ -206,9 +206,9 @@ class RaceBatch:
     def results(self, race: int) -> list[dict[str, Any]]:
         return self.classifications([race])[0]
 
-    def classifications(self, races: Iterable[int]) -> list[list[dict[str, Any]]]:
+    def classifications(self, races: Iterable[int], on_step: OnStep | None = None) -> list[list[dict[str, Any]]]:
         self.require_started()
-        ended = self._bots.finish({race: self.reported(race) for race in races}, self.simulation)
+        ended = self._bots.finish({race: self.reported(race) for race in races}, self.simulation, on_step)
         return [classify(race, self.names, self.par_time(race.track), self.teams) for race in ended]
 
     def snapshot(self) -> Snapshot:
@@ -242,7 +242,7 @@ class RaceBatch:
 
     def _watch(self) -> None:
         wanted = self.options.render_mode or self.options.record
-        self.monitor = Monitor(self.options, self.simulation, self.rewarder.names) if wanted else None
+        self.monitor = Monitor(self.options, self.simulation, self.rewarder.names, self.teams) if wanted else None
 
     def _check_restarts(self, restarts: list[np.ndarray], tracks: Sequence[Track]) -> None:
         """Refuse a bad one now, rather than whenever training happens to draw it."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from gt_race_env.race.simulation import RaceCopy, Simulation
 from gt_race_env.race.state import RUNNING, World
 from gt_race_env.race.styles import TRAINING_POPULATION, Style
 from gt_race_env.race.telemetry import Telemetry
+
+OnStep = Callable[[Simulation], None]
 
 
 class _Races:
@@ -74,8 +77,11 @@ class Bots:
             )
             cars["wanted_steering"][held], cars["wanted_pedal"][held] = actions[held].T
 
-    def finish(self, races: dict[int, RaceCopy], batch: Simulation) -> list[RaceCopy]:
-        """Copies in which the bots have taken the flag, since a penalty can put a car behind one that it led there."""
+    def finish(self, races: dict[int, RaceCopy], batch: Simulation, on_step: OnStep | None = None) -> list[RaceCopy]:
+        """Copies in which the bots have taken the flag, since a penalty can put a car behind one that it led there.
+
+        `on_step` is given the simulation that holds the copies, after each of its steps.
+        """
         unfinished = [
             index for index, race in races.items() if race.race["over"] and _bots_race_on(race.race, race.cars)
         ]
@@ -94,6 +100,8 @@ class Bots:
                 world.races["over"] = ~racing
                 bots.drive(rest)
                 stepper.step(idle)
+                if on_step is not None:
+                    on_step(rest)
             return list((races | {index: rest.copy_out(number) for number, index in enumerate(unfinished)}).values())
 
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gt_race_env.core.bots import OnStep
 from gt_race_env.core.options import Options
 from gt_race_env.core.reporter import Transition
 from gt_race_env.physics.constants import TICK
 from gt_race_env.race.simulation import Simulation
-from gt_race_env.race.state import RETIRED
 from gt_race_env.view.recording.frames import FRAME, Entrant, Meeting, Moment, capture
 from gt_race_env.view.recording.recorder import FileSeries, Recorder
 
@@ -20,11 +20,16 @@ if TYPE_CHECKING:
     from gt_race_env.view.drawing.picture import Painter
     from gt_race_env.view.windows.live import LiveView
 
+_Classify = Callable[[list[int], OnStep], list[list[dict[str, Any]]]]
+
 
 class Monitor:
-    def __init__(self, options: Options, simulation: Simulation, reward_names: list[str]) -> None:
+    def __init__(
+        self, options: Options, simulation: Simulation, reward_names: list[str], teams: list[str | int] | None
+    ) -> None:
         self._options, self._simulation, self._reward_names = options, simulation, reward_names
         self.drivers = list(simulation.names)  # what the standings call the cars, from the next start
+        self._teams = teams or [None] * len(simulation.names)
         self._cars = simulation.world.cars[0]
         self._files = None if options.record is None else FileSeries(options.record)
         self._recorder: Recorder | None = None
@@ -38,8 +43,10 @@ class Monitor:
         self._stop_recording()
         self._over = bool(simulation.world.races["over"][0])
         entrants = tuple(
-            Entrant(name, driver, car.name, car.body.length, car.body.width, car.body.centre_of_mass_height)
-            for name, driver, car in zip(simulation.names, self.drivers, simulation.cars, strict=True)
+            Entrant(name, driver, car.name, car.body.length, car.body.width, car.body.centre_of_mass_height, team)
+            for name, driver, car, team in zip(
+                simulation.names, self.drivers, simulation.cars, self._teams, strict=True
+            )
         )
         size, laps = simulation.world.races["size"][0], options.laps
         self.meeting = Meeting(simulation.tracks[0], entrants[:size], laps and int(laps))
@@ -55,17 +62,16 @@ class Monitor:
         if self._window is not None:
             self._window.begin(self.meeting, self.moment())
 
-    def on_step(self, transition: Transition, results: Callable[[int], list[dict[str, Any]]]) -> None:
+    def on_step(self, transition: Transition, classifications: _Classify) -> None:
         """The batch has taken a step, and has not been reset since."""
         if self._over:
             return
         self._over = transition.over[0]
-        if self._recorder is not None:
-            self._recorder.add(self._cars, transition.terms[0], self._simulation.logs[0])
-            if self._over:
-                # Once every driven car has retired, a classification would mean running the bots' whole race.
-                abandoned = self.meeting.laps and (self._cars["status"][: self._options.num_cars] == RETIRED).all()
-                self._recorder.close(None if abandoned else results(0))
+        if (recorder := self._recorder) is not None:
+            recorder.add(self._cars, transition.terms[0], self._simulation.logs[0])
+            if self._over:  # any bots that are still racing are recorded on their way to the flag
+                (results,) = classifications([0], lambda rest: recorder.add(rest.world.cars[0], 0.0, rest.logs[0]))
+                recorder.close(results)
                 self._stop_recording()
         if self._window is not None:
             self._window.show(self.moment())

@@ -45,7 +45,12 @@ def _lines(lap: Lap, terms: list[str]) -> list[str]:
 
 
 def save_csv(laps: Sequence[Lap], path: str | os.PathLike[str]) -> None:
-    """Write the laps' steps in SI units. Bots' rewards are left empty."""
+    """Write a row for each step of some laps, in SI units. Bots' rewards are left empty.
+
+    Args:
+        laps: The laps, from `choose_laps`.
+        path: The `.csv` file to write.
+    """
     terms = list(dict.fromkeys(term for lap in laps for term in lap.recording.reward_names))
     heading = ["file", "track", "car", "driver", "status", "lap", "time", "distance", *_CHANNELS]
     with atomic_path(output_path(path, ".csv")) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:

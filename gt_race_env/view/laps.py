@@ -9,21 +9,15 @@ import numpy as np
 from gt_race_env.errors import RaceError
 from gt_race_env.race.state import RUNNING
 from gt_race_env.view.recording import Recording
-from gt_race_env.view.recording.frames import clock
+from gt_race_env.view.recording.frames import clock, shortened
 
 BEST, ALL = "best", "all"
 USUAL_LAPS = 3  # compared from one file when none are named
-_LONGEST_NAME = 32  # characters
-
-
-def shortened(name: str) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
 
 
 @dataclass(frozen=True, eq=False)
 class Lap:
-    """What a recording holds of one lap of one car."""
+    """One lap of one car, as far as a recording holds it."""
 
     source: str  # what the recording is called
     recording: Recording
@@ -57,7 +51,7 @@ class Lap:
         return self.frames["progress"] - (self.number - 1) * self.recording.meeting.track.length
 
     def time_at(self, distances: np.ndarray) -> np.ndarray:
-        """The lap's clock on first reaching each distance, or NaN where the recording does not show that."""
+        """Return the lap's clock on first reaching each distance, or NaN where the recording does not show that."""
         began = self.recording.frames["lap_start"][self.rows.start, self.car]
         times, distance = self.recording.times[self._reach] - began, self.distance.copy()
         if self.seconds is not None:  # a car stops at the flag, part of the way through its last step
@@ -66,7 +60,7 @@ class Lap:
 
 
 def first_arrival(times: np.ndarray, progress: np.ndarray, marks: np.ndarray) -> np.ndarray:
-    """When `progress`, which may stall or fall, first reached each mark. NaN if before the first time or never."""
+    """Return when `progress`, which may stall or fall, first reached each mark, or NaN if `times` do not show it."""
     furthest = np.maximum.accumulate(progress)
     after = furthest.searchsorted(marks).clip(1, len(times) - 1)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -76,13 +70,14 @@ def first_arrival(times: np.ndarray, progress: np.ndarray, marks: np.ndarray) ->
 
 
 def time_lost(lap: Lap, reference: Lap, distances: np.ndarray) -> np.ndarray:
-    """Seconds by which `lap` is behind at each distance, counted from the line or else from where both are seen."""
+    """Return the seconds that `lap` has lost to `reference` at each distance, since the line or where both begin."""
     lost = lap.time_at(distances) - reference.time_at(distances)
     shared = np.flatnonzero(np.isfinite(lost))
     return lost - lost[shared[0]] if len(shared) and shared[0] else lost
 
 
 def laps_of(source: str, recording: Recording, car: int) -> list[Lap]:
+    """Return every lap that a car began in a recording, which is called `source`."""
     frames, timed = recording.frames[:, car], recording.laps_of(car)
     done = frames["laps"][: np.count_nonzero(frames["status"] == RUNNING) + 1].astype(int)
     laps = []
@@ -101,7 +96,7 @@ def _merit(lap: Lap) -> tuple[int, float]:
 
 
 def _read_lap(text: str) -> int | str:
-    word = text.strip().lower()
+    word = str(text).strip().lower()
     if not (word in (BEST, ALL) or word.isdecimal()):
         raise RaceError(f"A lap is a number from 1, {BEST!r} or {ALL!r}, not {text!r}.")
     return int(word) if word.isdecimal() else word
@@ -114,7 +109,13 @@ def _pick(laps: list[Lap], wanted: int | str) -> list[Lap]:
 
 
 def choose_laps(recordings: dict[str, Recording], cars: Sequence[str], laps: Sequence[str]) -> list[Lap]:
-    """Those laps of those cars in each recording. With no cars named, all of them."""
+    """Return some laps of some cars, for `save_plots` or `save_csv`.
+
+    Args:
+        recordings: The races, by what the plots and the CSV are to call them.
+        cars: Each is a car's number, name or driver. An empty list means every car.
+        laps: Each is a lap's number from 1, `"best"` or `"all"`.
+    """
     wanted, chosen = [_read_lap(text) for text in laps], []
     for source, recording in recordings.items():
         numbers = [recording.number_of(car) for car in cars] or range(len(recording.meeting.entrants))
@@ -129,7 +130,7 @@ def choose_laps(recordings: dict[str, Recording], cars: Sequence[str], laps: Seq
 
 
 def laps_to_compare(recordings: dict[str, Recording], cars: Sequence[str], laps: Sequence[str]) -> list[Lap]:
-    """As `choose_laps`, with a few good ones for whatever is left unsaid. The best comes first."""
+    """Return laps as `choose_laps` does, the best first. Where `cars` or `laps` is empty, it picks a few good ones."""
     chosen: list[Lap] = []
     most = USUAL_LAPS if len(recordings) == 1 else 1
     for source, recording in recordings.items():

@@ -12,9 +12,12 @@ _NEAR = 50.0  # m; two cars that swap over from further apart are half a lap fro
 
 
 def find_passes(recording: Recording) -> list[Event]:
-    """Each time that `car` went from wholly behind `other` on the road to wholly ahead, neither being a ghost.
+    """Return each time that `car` went from wholly behind `other` on the road to wholly ahead, neither being a ghost.
 
-    The time is when the two were last level.
+    A pass is timed where the two were last level.
+
+    Args:
+        recording: The race, from `load_recording`.
     """
     frames, entrants, lap = recording.frames, recording.meeting.entrants, recording.meeting.track.length
     progress = frames["progress"].T.copy()

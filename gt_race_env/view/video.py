@@ -80,7 +80,19 @@ def save_video(
     fps: float | None = None,
     progress: Callable[[list[float]], Iterable[float]] = iter,
 ) -> None:
-    """Follow `car` from `start` to `end`, in seconds of the race. `progress` wraps the frames' times, as tqdm does."""
+    """Write a video that follows one car from above.
+
+    Args:
+        recording: The race, from `load_recording`.
+        path: The `.mp4` or `.gif` file to write.
+        car: The car to follow, by number, name or driver.
+        start: The race time at which the video begins, in seconds. By default it begins with the recording.
+        end: The race time at which it ends. By default it ends with the recording.
+        speed: Race seconds in each second of the video.
+        size: The width and height in pixels. By default they are 1280 by 720, or 640 by 480 in a GIF.
+        fps: Frames per second. By default there are 30, or 20 in a GIF.
+        progress: Wraps the list of the frames' times, as `tqdm` does.
+    """
     target = output_path(path, ".mp4", ".gif")
     is_gif = target.suffix.lower() == ".gif"
     usual_size, usual_fps = (GIF_SIZE, GIF_FPS) if is_gif else (VIDEO_SIZE, VIDEO_FPS)
@@ -113,7 +125,16 @@ def save_stills(
     *,
     size: tuple[int, int] | None = None,
 ) -> None:
-    """One picture of six evenly spaced moments, each of `size`, in reading order."""
+    """Write one picture of six evenly spaced moments, in reading order.
+
+    Args:
+        recording: The race, from `load_recording`.
+        path: The `.png` or `.jpg` file to write.
+        car: The car to follow, by number, name or driver.
+        start: The race time of the first moment, in seconds. By default it is the recording's first.
+        end: The race time of the last. By default it is the recording's last.
+        size: The width and height of each moment in pixels. By default they are 640 by 480.
+    """
     target, draw = output_path(path, ".png", ".jpg"), _drawing(recording, car, size or SIZE)
     times = np.linspace(*_span(recording, start, end), np.prod(STILLS)).reshape(STILLS)
     border = ((_GUTTER, 0), (_GUTTER, 0), (0, 0))

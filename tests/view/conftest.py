@@ -49,6 +49,21 @@ def staged(tmp_path_factory):
     return load_recording(env.recordings()[0])
 
 
+@pytest.fixture(scope="session")
+def wrecked(tmp_path_factory):
+    """A mixed team race, whose one driven car leads, is hit by a bot and retires. Holds the recording and results."""
+    path = tmp_path_factory.mktemp("wrecked") / "race.gtr"
+    field = {"bots": 2, "car": ["gt3", "gt3", "road"], "teams": ["Scuderia Rossa", 0, 0]}
+    env = gt_race_env.parallel_env(
+        num_cars=1, track=stadium(straight=400.0), laps=2, terminate_on="car", record=path, **field
+    )
+    places = [{"s": 106, "speed": 5}, {"s": 100, "speed": 30}, {"s": 20, "speed": 20}]
+    env.reset(seed=0, options={"cars": places})
+    while env.agents:
+        env.step({"car_0": (0, 0)})
+    return load_recording(path), env.results()
+
+
 @pytest.fixture
 def screen(monkeypatch):
     """A virtual screen. Each test gets its own: with no window manager, a closed window takes the keyboard with it."""

@@ -14,6 +14,7 @@ from gt_race_env.view.drawing.livery import LIVERIES
 from gt_race_env.view.drawing.picture import Painter
 from gt_race_env.view.drawing.raster import Canvas
 from gt_race_env.view.recording import load_recording
+from gt_race_env.view.recording.frames import shortened
 
 METRE = 480 / 58  # pixels
 
@@ -58,6 +59,26 @@ def test_a_recording_is_drawn_as_the_env_drew_it(tmp_path):
     hold(env, 10)
     recording = load_recording(env.recordings()[0])
     assert np.abs(Painter(recording.meeting).draw(recording.moment(1.0), 0) - env.render().astype(int)).mean() < 1
+
+
+def test_a_car_that_retires_in_a_contact_is_drawn_in_it_and_then_fades(wrecked):
+    recording, results = wrecked
+    crash, painter = results[-1]["race_time"], Painter(recording.meeting)
+    hit, after = (painter.draw(recording.moment(crash + delay), 1)[200:, 200:440] for delay in (0.01, 0.11))
+    assert count(hit, LIVERIES[0]) > 100 and count(after, LIVERIES[0]) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("pace  0.995", "pace 0.995"),
+        ("qrsac-generalist", "qrsac…"),
+        ("my own long name", "my own long…"),
+        ("x" * 99, "x" * 11 + "…"),
+    ],
+)
+def test_a_name_is_shortened_between_words(name, expected):
+    assert shortened(name, lambda text: len(text) <= 12) == expected
 
 
 def test_videos_and_stills_show_the_chosen_car_and_part(run, raced, tmp_path):

@@ -45,7 +45,7 @@ def test_the_lap_chart_follows_a_pass(staged):
 def test_the_lap_chart_ends_in_the_finishing_order(raced):
     ends = [(marks[0], marks[-1], places[-1]) for marks, places in lap_chart(raced["recording"])]
     assert ends[:2] == [(0, 2, 1), (0, 2, 2)]
-    assert ends[2][1] < 2  # the recording ends before the bot does
+    assert ends[2][1] == 2  # the bot is recorded to the flag
 
 
 def test_what_is_compared_when_nothing_is_said(raced):

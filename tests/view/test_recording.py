@@ -3,6 +3,7 @@ import pickle
 from pathlib import Path
 
 import gymnasium
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -28,11 +29,12 @@ def test_packing_keeps_each_value_to_half_its_resolution(table):
 def test_a_recording_holds_what_the_env_reported(raced):
     recording = raced["recording"]
     told = {name: np.array([step[name] for step in raced["telemetry"]]) for name in raced["telemetry"][0]}
-    assert recording.times == pytest.approx(0.1 * np.arange(len(raced["telemetry"])))
-    assert np.stack([recording.frames[axis] for axis in "xyz"], -1) == pytest.approx(told["position"], abs=0.0051)
-    assert recording.frames["speed"] == pytest.approx(np.linalg.norm(told["velocity"], axis=-1), abs=0.0051)
-    assert np.abs(recording.frames["tyre_load"] - told["tyre_load"]).max() <= 25
-    assert np.abs(recording.frames["slip_angle"] - told["slip_angle"]).max() <= 0.0011
+    assert recording.times == pytest.approx(0.1 * np.arange(len(recording.times)))
+    frames = recording.frames[: len(raced["telemetry"])]
+    assert np.stack([frames[axis] for axis in "xyz"], -1) == pytest.approx(told["position"], abs=0.0051)
+    assert frames["speed"] == pytest.approx(np.linalg.norm(told["velocity"], axis=-1), abs=0.0051)
+    assert np.abs(frames["tyre_load"] - told["tyre_load"]).max() <= 25
+    assert np.abs(frames["slip_angle"] - told["slip_angle"]).max() <= 0.0011
     for term, name in enumerate(recording.reward_names):
         paid = [step["car_1"][f"reward_{name}"] for step in raced["infos"] if "car_1" in step]
         assert recording.rewards[1 : len(paid) + 1, 1, term] == pytest.approx(paid, rel=1e-6, abs=1e-30)
@@ -43,6 +45,22 @@ def test_lap_times_equal_the_results_exactly(raced):
     assert {row.name: row.lap_times for row in recording.results} == {car: results[car]["lap_times"] for car in results}
     assert [lap.seconds for lap in recording.laps_of(0)] == results["car_0"]["lap_times"]
     assert len(results["car_0"]["lap_times"]) == 2
+
+
+def test_a_slower_bot_is_recorded_to_the_flag(raced):
+    recording, bot, steps = raced["recording"], raced["results"]["bot_0"], len(raced["infos"])
+    assert recording.times[steps] < bot["race_time"] == pytest.approx(recording.times[-1] - 0.05, abs=0.05)
+    assert [lap.seconds for lap in recording.laps_of(2)] == bot["lap_times"]
+    assert np.diff(recording.frames["progress"][steps - 1 :, 2]).max() < 8  # it goes on from where it was
+    assert not recording.rewards[steps + 1 :].any()
+
+
+def test_a_race_whose_driven_cars_retire_keeps_its_teams_and_its_result(wrecked):
+    recording, results = wrecked
+    assert msgspec.to_builtins(recording.results) == results
+    assert [entrant.team for entrant in recording.meeting.entrants] == ["Scuderia Rossa", 0, 0]
+    crash = round(results[-1]["race_time"] / recording.step)
+    assert recording.frames["place"][crash - 1 : crash + 1].tolist() == [[1, 2, 3], [3, 1, 2]]
 
 
 def test_recording_leaves_the_race_as_it_is(tmp_path):
@@ -92,6 +110,15 @@ def test_the_first_format_still_opens():
     assert [entrant.name for entrant in recording.meeting.entrants] == ["car_0", "bot_0"]
     assert recording.frames["speed"][0].tolist() == [30.0, 20.0]
     assert [(row.name, row.status) for row in recording.results] == [("car_0", "finished"), ("bot_0", "finished")]
+    assert [entrant.team for entrant in recording.meeting.entrants] == [None, None]
+
+
+def test_the_second_format_still_opens():
+    recording = load_recording(SAMPLE.with_stem("race-v2"))
+    assert [(car.car, car.team) for car in recording.meeting.entrants] == [("gt3", "red"), ("road", 7)]
+    assert recording.frames["speed"][0].tolist() == [30.0, 20.0]
+    assert [(row.name, row.team, row.points) for row in recording.results] == [("car_0", "red", 10), ("bot_0", 7, 8)]
+    assert recording.results[1].race_time == pytest.approx(recording.times[-1], abs=recording.step)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +129,7 @@ def test_the_first_format_still_opens():
         (lambda whole: b"", "not a gt-race-env recording"),
         (lambda whole: pickle.dumps([1]), "not a gt-race-env recording"),
         (lambda whole: whole.replace(b"\r\n", b"\n"), "not a gt-race-env recording"),
-        (lambda whole: whole[:8] + b"\x02" + whole[9:], "newer gt-race-env"),
+        (lambda whole: whole[:8] + b"\x03" + whole[9:], "newer gt-race-env"),
         (lambda whole: whole[:900] + bytes(8) + whole[908:], "damaged"),
     ],
 )

@@ -3,16 +3,17 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from gt_race_env.race.state import FINISHED, RETIRED, RUNNING
+from gt_race_env.race.state import FINISHED, RETIRED, RUNNING, STATUS_NAMES
 from gt_race_env.view.drawing.livery import INKS, LIVERIES
 from gt_race_env.view.drawing.raster import Camera, Canvas, lettering, rgba
 from gt_race_env.view.drawing.scenery import disc
-from gt_race_env.view.recording.frames import KMH, Meeting, Moment, clock
+from gt_race_env.view.recording.frames import KMH, Meeting, Moment, clock, shortened
 
 PANEL, TEXT, DIM, TROUGH = "#11151c", "#f4f6f8", "#9aa6b4", "#ffffff26"
 THROTTLE, BRAKE, STEERING, WARNING = "#35d07f", "#ff4b3e", "#58b7ff", "#ffc83d"
 _BASE_HEIGHT = 480  # pixels of a picture in which the sizes below apply
-_MARGIN, _ROW, _HEADER, _TOWER_WIDTH, _SIDE_WIDTH, _MAP_HEIGHT = 8, 15, 24, 122, 128, 108
+_MARGIN, _ROW, _HEADER, _SIDE_WIDTH, _MAP_HEIGHT = 8, 15, 24, 128, 108
+_NAME_ROOM, _BESIDE_NAME = (60, 110), 62  # the least and most pixels for a driver's name, and the rest of its row
 _MAP_OVERSAMPLING = 3
 _DOT = disc(10)
 
@@ -23,7 +24,17 @@ def lap_label(meeting: Meeting, car: np.void) -> str:
 
 
 def lap_clock(moment: Moment, car: np.void) -> str:
+    if car["status"] == RETIRED:
+        return ""
     return clock(car["last_lap_time"] if car["status"] == FINISHED else max(moment.time - car["lap_start"], 0), 1)
+
+
+def speed_label(car: np.void) -> str:
+    return f"{KMH * car['speed']:.0f} km/h" if car["status"] == RUNNING else STATUS_NAMES[int(car["status"])]
+
+
+def _fitted(text: str, size: int, room: float) -> str:
+    return shortened(text, lambda part: lettering(part, size).shape[1] <= room)
 
 
 class Dashboard:
@@ -31,8 +42,9 @@ class Dashboard:
         self._meeting, self._canvas = meeting, canvas
         self._unit = canvas.height / _BASE_HEIGHT
         self._side = canvas.width / self._unit - _MARGIN - _SIDE_WIDTH
-        self._drivers = [self._shortened(entrant.driver, 10, _TOWER_WIDTH - 62) for entrant in meeting.entrants]
-        self._title = self._shortened(meeting.track.name.upper(), 9, _SIDE_WIDTH - 14)
+        self._drivers = [_fitted(entrant.driver, 10, _NAME_ROOM[1]) for entrant in meeting.entrants]
+        self._tower_width = max(_NAME_ROOM[0], *(lettering(name, 10).shape[1] for name in self._drivers)) + _BESIDE_NAME
+        self._title = _fitted(meeting.track.name.upper(), 9, _SIDE_WIDTH - 14)
         self._liveries = np.concatenate([rgba(colour) for colour in LIVERIES])
         self._map_corner = self._unit * complex(self._side, _MARGIN + 16)
         self._map_camera, self._map = self._trace_map()
@@ -49,12 +61,6 @@ class Dashboard:
     def _text(self, text: str, x: float, y: float, size: int, colour: str = TEXT, anchor: str = "left") -> None:
         self._canvas.text(text, complex(x, y) * self._unit, round(size * self._unit), colour, anchor, colour != DIM)
 
-    def _shortened(self, text: str, size: int, room: float) -> str:
-        text = " ".join(text.split())[: int(room)]
-        while lettering(text, size).shape[1] > room:
-            text = text[:-2] + "…"
-        return text
-
     def _trace_map(self) -> tuple[Camera, np.ndarray]:
         centre = self._meeting.track.centre
         low, high = (complex(pick(centre.real), pick(centre.imag)) for pick in (np.min, np.max))
@@ -68,21 +74,21 @@ class Dashboard:
         return camera._replace(pixel=camera.pixel + self._map_corner), np.array(mask.reduce(_MAP_OVERSAMPLING))
 
     def _draw_standings(self, cars: np.ndarray, followed: int) -> None:
-        self._box(_MARGIN, _MARGIN, _TOWER_WIDTH, _HEADER + _ROW * len(cars) + 4, PANEL)
+        self._box(_MARGIN, _MARGIN, self._tower_width, _HEADER + _ROW * len(cars) + 4, PANEL)
         self._text(lap_label(self._meeting, cars[followed]), _MARGIN + 6, _MARGIN + _HEADER / 2, 13)
         statuses, penalties = cars["status"].tolist(), cars["penalty"].tolist()
         for row, number in enumerate(np.argsort(cars["place"]).tolist()):
             top = _MARGIN + _HEADER + _ROW * row
             middle = top + _ROW // 2
             if number == followed:
-                self._box(_MARGIN, top, _TOWER_WIDTH, _ROW, "#ffffff38")
+                self._box(_MARGIN, top, self._tower_width, _ROW, "#ffffff38")
             self._text(str(row + 1), _MARGIN + 18, middle, 10, DIM, "right")
             self._box(_MARGIN + 21, top + 1, 18, _ROW - 2, LIVERIES[number])
             self._text(str(number), _MARGIN + 30, middle, 10, INKS[number], "middle")
             self._text(self._drivers[number], _MARGIN + 43, middle, 10, TEXT if statuses[number] == RUNNING else DIM)
             if statuses[number] == RETIRED or penalties[number]:
                 note = "out" if statuses[number] == RETIRED else f"+{penalties[number]:.0f}"
-                self._text(note, _MARGIN + _TOWER_WIDTH - 2, middle, 9, WARNING, "right")
+                self._text(note, _MARGIN + self._tower_width - 2, middle, 9, WARNING, "right")
 
     def _draw_map(self, cars: np.ndarray, followed: int) -> None:
         canvas, track = self._canvas, self._meeting.track
@@ -100,7 +106,7 @@ class Dashboard:
     def _draw_times(self, moment: Moment, car: np.void) -> None:
         top, left, right = _MARGIN + _MAP_HEIGHT + 4, self._side + 6, self._side + _SIDE_WIDTH - 6
         self._box(self._side, top, _SIDE_WIDTH, 44, PANEL)
-        self._text(f"P{car['place']:.0f}", left, top + 14, 17)
+        self._text("OUT" if car["status"] == RETIRED else f"P{car['place']:.0f}", left, top + 14, 17)
         self._text(lap_clock(moment, car), right - 58, top + 14, 17)
         self._text("LAST LAP", left, top + 33, 9, DIM)
         self._text(clock(car["last_lap_time"]) if car["laps"] else "-", right, top + 33, 11, TEXT, "right")
@@ -108,6 +114,9 @@ class Dashboard:
     def _draw_controls(self, car: np.void) -> None:
         top, left, width = _BASE_HEIGHT - _MARGIN - 84, self._side + 46, _SIDE_WIDTH - 54
         self._box(self._side, top, _SIDE_WIDTH, 84, PANEL)
+        if car["status"] != RUNNING:
+            self._text(speed_label(car), self._side + _SIDE_WIDTH / 2, top + 42, 17, TEXT, "middle")
+            return
         self._text(f"{KMH * car['speed']:.0f}", self._side + 56, top + 20, 27, TEXT, "right")
         self._text("km/h", self._side + 58, top + 26, 10, DIM)
         self._box(self._side + _SIDE_WIDTH - 30, top + 9, 22, 22, TROUGH)

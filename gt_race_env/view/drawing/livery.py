@@ -51,7 +51,7 @@ BRAKE_GLOW = (
 
 
 def ink_on(livery: str) -> str:
-    """Black or white, whichever reads better on a colour."""
+    """Return black or white, whichever reads better on a colour."""
     red, green, blue = bytes.fromhex(livery[1:])
     return "#101216" if 0.3 * red + 0.59 * green + 0.11 * blue > 135 else "#ffffff"
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gt_race_env.race.state import RUNNING
+from gt_race_env.race.state import FINISHED, RETIRED
 from gt_race_env.view.drawing.dashboard import Dashboard
 from gt_race_env.view.drawing.livery import (
     BODY,
@@ -49,12 +49,12 @@ class Painter:
         self._widths = np.array([[entrant.width] for entrant in meeting.entrants])
 
     def draw(self, moment: Moment, followed: int) -> np.ndarray:
-        """A new RGB array, by row and column."""
+        """Return a new RGB array, by row and column, that shows `moment` from above the car numbered `followed`."""
         cars, canvas = moment.cars, self._canvas
         camera = self._camera(cars[followed])
         positions = cars["x"] + 1j * cars["y"]
         shapes = np.flatnonzero(self._in_view(camera, self._middles, self._radii))
-        present = (cars["status"] == RUNNING) | (np.arange(len(cars)) == followed)
+        present = (cars["status"] != FINISHED) | (np.arange(len(cars)) == followed)
         seen = np.flatnonzero(present & self._in_view(camera, positions, self._lengths[:, 0]))
         near_shapes, near_cars = (
             self._on_stretch(s, cars["progress"][followed]) for s in (self._s[shapes], cars["progress"][seen])
@@ -98,7 +98,8 @@ class Painter:
         forward = np.conj(np.exp(1j * shown["yaw"]) * camera.turn)
         lengths, widths = forward * self._lengths[numbers], -1j * forward * self._widths[numbers]
         opacity = np.ones((len(numbers), 4))
-        opacity[(shown["ghost"] > 0)[:, 0], 3] = GHOST_OPACITY
+        wrecks = (shown["status"] == RETIRED) & (shown["car_contact"] == 0)
+        opacity[(wrecks | (shown["ghost"] > 0))[:, 0], 3] = GHOST_OPACITY
 
         def placed(outline: np.ndarray) -> np.ndarray:
             return middles + lengths * outline.real + widths * outline.imag

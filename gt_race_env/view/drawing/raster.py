@@ -26,7 +26,7 @@ class Camera(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def rgba(colour: str) -> np.ndarray:
-    """A CSS colour as a table of one row: red, green, blue and opacity, each 0 to 255."""
+    """Return a CSS colour as a table of one row: red, green, blue and opacity, each 0 to 255."""
     return np.array([ImageColor.getcolor(colour, "RGBA")], np.int64)
 
 
@@ -106,7 +106,7 @@ def _font(size: int) -> Any:
 
 @functools.lru_cache(maxsize=2048)
 def lettering(text: str, size: int, bold: bool = False) -> np.ndarray:
-    """The text as a mask, with its digits centred from top to bottom."""
+    """Return the text as a mask, with its digits centred from top to bottom."""
     font = _font(size)
     mask = Image.new("L", (math.ceil(font.getlength(text)) + 2, 2 * size))
     baseline = size + round(-font.getbbox("0", anchor="ls")[1] / 2)

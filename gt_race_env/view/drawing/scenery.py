@@ -43,7 +43,7 @@ class Trees(NamedTuple):
 
 
 def beside(track: Track, offset: Any) -> np.ndarray:
-    """The points, as x + iy, that lie `offset` metres to the left of each station."""
+    """Return the points, as x + iy, that lie `offset` metres to the left of each station."""
     return track.centre + offset * track.leftward
 
 
@@ -52,7 +52,7 @@ def disc(corners: int) -> np.ndarray:
 
 
 def strips(track: Track, colour: str, sides: tuple[Any, Any], firsts: np.ndarray, length: int) -> Layer:
-    """Strips between two offsets, each running from one of the stations `firsts` for `length` more."""
+    """Return strips between two offsets, each running from one of the stations `firsts` for `length` more."""
     stations = track.stations
     along = (firsts[:, None] + np.arange(length + 1)) % len(stations)
 
@@ -97,7 +97,7 @@ def _start_line(track: Track) -> Layer:
 
 
 def ground(track: Track) -> Iterator[Layer]:
-    """Everything between the walls, from the bottom up."""
+    """Yield everything between the walls, from the bottom up."""
     stations = track.stations
     walls = stations["left_wall"], -stations["right_wall"]
     yield _band(track, GRASS, *walls)
@@ -115,7 +115,7 @@ def ground(track: Track) -> Iterator[Layer]:
 
 
 def walls(track: Track) -> Iterator[Layer]:
-    """The tops of the walls, at ground level."""
+    """Yield the tops of the walls, at ground level."""
     for side, name in SIDES.items():
         face = track.stations[f"{name}_wall"]
         yield _band(track, WALL, side * face, side * (face + WALL_THICKNESS))
@@ -123,7 +123,7 @@ def walls(track: Track) -> Iterator[Layer]:
 
 
 def plant_trees(track: Track) -> Trees:
-    """Trees outside the walls, which show how fast the view moves. One circuit always gets the same."""
+    """Return trees outside the walls, which show how fast the view moves. One circuit always gets the same."""
     from scipy.spatial import KDTree
 
     random, count = np.random.default_rng(0), round(track.length / _TREE_GAP)
@@ -147,7 +147,7 @@ def _tree_tops(track: Track) -> Iterator[Layer]:
 
 @functools.lru_cache(maxsize=4)
 def from_above(track: Track) -> tuple[Layer, ...]:
-    """The whole circuit, from the bottom up."""
+    """Return the whole circuit, from the bottom up."""
     wall_tops = list(walls(track))
     shadows = [top._replace(colour=SHADOW, outlines=top.outlines + SUNLIGHT / 2) for top in wall_tops[::2]]
     return (*_tree_tops(track), *ground(track), *shadows, *wall_tops)

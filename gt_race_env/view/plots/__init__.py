@@ -11,11 +11,11 @@ from gt_race_env.extras import require
 from gt_race_env.files import atomic_path
 from gt_race_env.physics.constants import GRAVITY
 from gt_race_env.track.ribbon import SIDES, Track
-from gt_race_env.view.laps import Lap, shortened, time_lost
+from gt_race_env.view.laps import Lap, time_lost
 from gt_race_env.view.outputs import output_path
 from gt_race_env.view.plots.road import INK, MOST_LABELS, draw_road, mark_corners
 from gt_race_env.view.recording import Recording
-from gt_race_env.view.recording.frames import KMH
+from gt_race_env.view.recording.frames import KMH, shortened
 
 SHEET_SIZE, SHEET_DPI = (17.0, 11.0), 110  # inches
 COLOURS = ("#1668d6", "#e8432e", "#12a05c", "#e69a00", "#8e44c9", "#00a5bd", "#d6339a", "#7a5a36", "#6d8a00", "#22262b")
@@ -104,7 +104,7 @@ def _draw_grip(axes: Any, laps: Sequence[Lap], part: Part) -> None:
 
 
 def lap_chart(recording: Recording) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each car, points of its race in laps, and its position at each."""
+    """Return, for each car, some points of its race in laps, and its position at each."""
     reached = np.maximum.accumulate(recording.frames["progress"]) / recording.meeting.track.length
     per_lap = np.ceil(_CHART_POINTS / max((reached[-1] - reached[0]).max(), 1e-2))
     lines = []
@@ -146,7 +146,14 @@ def _draw_lap_times(axes: Any, laps: Sequence[Lap]) -> None:
 def save_plots(
     laps: Sequence[Lap], path: str | os.PathLike[str], start: float | None = None, end: float | None = None
 ) -> None:
-    """Compare the laps with the first of them, from `start` to `end` metres past the line."""
+    """Write one sheet that compares laps of a circuit.
+
+    Args:
+        laps: Up to ten laps, from `choose_laps`. Time lost is against the first.
+        path: The `.png`, `.svg` or `.pdf` file to write.
+        start: Where the traces begin, in metres past the line.
+        end: Where they end.
+    """
     target, track = output_path(path, ".png", ".svg", ".pdf"), laps[0].recording.meeting.track
     if len(laps) > len(COLOURS):
         raise RaceError(f"That is {len(laps)} laps, and a sheet shows at most {len(COLOURS)}. Use --car and --lap.")

@@ -26,7 +26,7 @@ def _draw_band(axes: Any, track: Track, left: np.ndarray, right: np.ndarray, **s
 
 
 def draw_road(axes: Any, track: Track, asphalt: str = ASPHALT, kerb: str = KERB) -> None:
-    """The run-off, walls, kerbs and asphalt from above, with the start line and the direction of travel."""
+    """Draw the run-off, walls, kerbs and asphalt from above, with the start line and the direction of travel."""
     stations = track.stations
     _draw_band(axes, track, stations["left_wall"], -stations["right_wall"], color=RUNOFF)
     for side, name in SIDES.items():

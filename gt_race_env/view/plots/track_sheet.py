@@ -91,7 +91,13 @@ def _draw_profiles(height_axes: Any, speed_axes: Any, track: Track, lap: Referen
 
 
 def save_track_sheet(track: Track, car: Car, path: str | os.PathLike[str]) -> None:
-    """Write the picture, in the format that the suffix names."""
+    """Write a picture of a circuit.
+
+    Args:
+        track: The circuit.
+        car: The car whose racing line and speeds are shown.
+        path: The file to write, in the format that its suffix names.
+    """
     figure = require("matplotlib.figure", "view").Figure(figsize=SHEET_SIZE, layout="constrained")
     if Path(path).suffix.lower().lstrip(".") not in figure.canvas.get_supported_filetypes():
         raise RaceError(f"Cannot write a picture to {os.fspath(path)!r}. Use a name that ends in .png, .svg or .pdf.")

@@ -31,27 +31,48 @@ from gt_race_env.view.recording.packing import unpack
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """A recorded race. The first frame is the start, and each later one follows a step."""
+    """A recorded race. The first frame is the start, and each later one follows a step.
+
+    Attributes:
+        meeting: The circuit, the entrants with their kinds of car and their teams, and the laps to the flag.
+        times: Each frame's race time, in seconds.
+        frames: The cars' channels, such as `frames["speed"]`, by frame and car.
+        reward_names: The names of the reward's terms.
+        rewards: The weighted terms, by frame, driven car and term.
+        events: The laps, verdicts and recoveries, in the order in which they were logged.
+        results: The classification, or None if the recording stops before the race was decided.
+    """
 
     meeting: Meeting
-    times: np.ndarray  # s, by frame
-    frames: np.ndarray  # FRAME, by frame and car
+    times: np.ndarray
+    frames: np.ndarray
     reward_names: list[str]
-    rewards: np.ndarray  # weighted, by frame, driven car and term
+    rewards: np.ndarray
     events: list[Event]
-    results: list[Result] | None  # None if the recording stops before the race was decided
+    results: list[Result] | None
 
     @property
     def step(self) -> float:
-        """Seconds from one frame to the next."""
+        """The time from one frame to the next, in seconds."""
         return float(self.times[1] - self.times[0])
 
+    @property
+    def numbers(self) -> dict[str, int]:
+        """Each car's number, by that number as text, its name and its driver. A shared driver means its first car."""
+        numbered = list(enumerate(self.meeting.entrants))
+        by_driver = {entrant.driver: number for number, entrant in reversed(numbered)}
+        return by_driver | {key: number for number, entrant in numbered for key in (str(number), entrant.name)}
+
     def table(self) -> np.ndarray:
-        """The frames as plain numbers, by frame, car and entry of `COLUMNS`."""
+        """Return the frames as plain numbers, by frame, car and entry of `COLUMNS`."""
         return self.frames[..., None].view(np.float64)
 
     def with_drivers(self, drivers: Mapping[str, str]) -> "Recording":
-        """The same race with other names in the standings: {"car_0": "QR-SAC"}."""
+        """Return the same race with other names in the standings.
+
+        Args:
+            drivers: The new name for each car that is to change, such as `{"car_0": "QR-SAC"}`.
+        """
         entrants = list(self.meeting.entrants)
         for car, driver in drivers.items():
             number = self.number_of(car)
@@ -59,25 +80,31 @@ class Recording:
         return replace(self, meeting=self.meeting._replace(entrants=tuple(entrants)))
 
     def number_of(self, car: str | int) -> int:
-        """A car's number, from that number, its name or its driver."""
-        numbered = list(enumerate(self.meeting.entrants))
-        known = {entrant.driver: number for number, entrant in reversed(numbered)}
-        known |= {key: number for number, entrant in numbered for key in (str(number), entrant.name)}
-        if str(car) not in known:
+        """Return the number of `car`, which is that number, the car's name or its driver."""
+        if str(car) not in (numbers := self.numbers):
             checks.choice("car", car, [entrant.name for entrant in self.meeting.entrants])
-        return known[str(car)]
+        return numbers[str(car)]
 
     def laps_of(self, number: int) -> list[Event]:
+        """Return the laps that the car with this `number` completed."""
         return [event for event in self.events if event.kind == "lap" and event.car == number]
 
     def moment(self, time: float) -> Moment:
+        """Return the race at `time`, in seconds, with the cars gliding from one frame to the next."""
         index = int(np.clip(self.times.searchsorted(time, "right") - 1, 0, len(self.times) - 2))
         before, after = (Moment(float(self.times[row]), self.frames[row]) for row in (index, index + 1))
         return between(before, after, (time - before.time) / self.step)
 
 
 def load_recording(path: str | os.PathLike[str]) -> Recording:
-    """Read what the `record` option or `gt-race race --record` wrote."""
+    """Read a recorded race.
+
+    Args:
+        path: A file that an env's `record` option or `gt-race race --record` wrote.
+
+    Raises:
+        RaceError: The file is missing, cut off, damaged, foreign or from a newer release.
+    """
     source = Path(path).expanduser()
     if not source.is_file():
         raise RaceError(f"There is no recording at {source}. Make one with: gt-race race --record FILE")
@@ -118,6 +145,8 @@ def _assemble(blocks: Iterator[Block]) -> Recording:
         raise RaceError("it holds no steps")
     if not all(0 <= number < count for event in events for number in (event.car, event.other or 0)):
         raise RaceError("an event names a car that is not in the race")
+    if results is not None and sorted(row.name for row in results) != sorted(car.name for car in start.entrants):
+        raise RaceError("the classification is of other cars")
     return Recording(
         Meeting(track, start.entrants, start.laps),
         start.time + start.step * np.arange(steps),

@@ -3,6 +3,8 @@
 A fixed preamble is followed by blocks: a Start, any number of Steps, and a Finish if the race ended. Each is a
 length and a Zstandard frame of MessagePack. The preamble says where the last whole block ends, so what a killed writer
 left half done is ignored, while a file that lost its end on the way here is noticed.
+
+Version 1 has no teams or points, and stops when the driven cars do. Its blocks read as those of version 2.
 """
 
 import struct
@@ -19,7 +21,7 @@ from gt_race_env.race.state import MAX_CARS
 from gt_race_env.track.corners import Corner
 from gt_race_env.view.recording.frames import Entrant
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAGIC = b"GTRACE\r\n"
 PREAMBLE = struct.Struct("<8sIQ")  # the magic, the version, and the length of the file's whole blocks
 BLOCK_LENGTH = struct.Struct("<I")
@@ -53,6 +55,9 @@ class Result(msgspec.Struct):
     best_lap: float | None
     faults: int
     progress: float
+    team: str | int | None = None  # this and the next two only in a race with teams
+    points: int | None = None
+    team_points: int | None = None
 
 
 class Circuit(msgspec.Struct):
@@ -88,6 +93,7 @@ Block = Start | Steps | Finish
 
 
 def read_preamble(file: BinaryIO, source: Path) -> int:
+    """Check that `file`, opened from `source`, is a whole recording, and return where its blocks end."""
     preamble, size = file.read(PREAMBLE.size), source.stat().st_size
     if not preamble.startswith(MAGIC):
         raise RaceError(f"{source} is not a gt-race-env recording. Make one with: gt-race race --record FILE")
@@ -100,6 +106,7 @@ def read_preamble(file: BinaryIO, source: Path) -> int:
 
 
 def read_blocks(file: BinaryIO, end: int) -> Iterator[Block]:
+    """Yield the blocks of `file`, from just after its preamble up to the position `end`."""
     decoder, decompressor = msgspec.msgpack.Decoder(Block), zstandard.ZstdDecompressor()
     while file.tell() < end:
         (length,) = BLOCK_LENGTH.unpack(file.read(BLOCK_LENGTH.size))

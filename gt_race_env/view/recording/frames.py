@@ -1,17 +1,21 @@
 """The plain data from which everything is drawn: who races where, and each car's state at a step."""
 
 import math
+import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from gt_race_env.kernels.jit import Records, entry
+from gt_race_env.kernels.jit import Record, Records, entry, inline
+from gt_race_env.race.state import RETIRED
 from gt_race_env.track.ribbon import Track
 
 KMH = 3.6  # per m/s
 WHEELS = ("front_left", "front_right", "rear_left", "rear_right")
 _RPM = 60 / math.tau  # per rad/s
+_LONGEST_NAME = 32  # characters
 LONGEST_GLIDE = 3.0  # m beyond what its speed explains; a car that moved further was recovered
 
 # The step to which a recording rounds each channel.
@@ -63,10 +67,11 @@ class Entrant(msgspec.Struct, frozen=True):
 
     name: str  # as in the env: car_0, bot_3
     driver: str  # what the standings call it
-    car: str
+    car: str  # its kind, such as gt3
     length: float  # m
     width: float  # m
     ride_height: float  # m, of the centre of mass
+    team: str | int | None = None  # None in a race without teams, and in version 1 of the format
 
 
 class Meeting(NamedTuple):
@@ -80,6 +85,19 @@ class Meeting(NamedTuple):
 class Moment(NamedTuple):
     time: float  # s
     cars: np.ndarray  # FRAME, by car
+
+
+@inline
+def _standing(cars: Records, count: int, car: Record) -> int:
+    """A car's place on the road, with retired cars behind all the rest, so that a wreck never leads."""
+    place = car.place
+    for index in range(count):
+        other = cars[index]
+        if other.status == RETIRED and car.status != RETIRED:
+            place -= other.place < car.place
+        elif other.status != RETIRED and car.status == RETIRED:
+            place += other.place > car.place
+    return place
 
 
 @entry
@@ -106,14 +124,15 @@ def capture(cars: Records, frames: Records, row: int) -> None:
         for wheel in range(4):
             frame.tyre_load[wheel], frame.slip_ratio[wheel] = car.tyre_load[wheel], car.slip_ratio[wheel]
             frame.slip_angle[wheel] = math.atan(car.lateral_slip[wheel])
-        frame.place, frame.laps, frame.penalty, frame.status = car.place, car.laps, car.penalty, car.status
+        frame.place, frame.laps = _standing(cars, frames.shape[1], car), car.laps
+        frame.penalty, frame.status = car.penalty, car.status
         frame.lap_start, frame.last_lap_time = car.lap_start, car.last_lap_time
         frame.ghost, frame.off_course = car.ghost, car.went_off
         frame.wall_contact, frame.car_contact = car.wall_time > 0.0, car.cars_hit != 0
 
 
 def between(before: Moment, after: Moment, share: float) -> Moment:
-    """The race `share` of the way from one step to the next, for smooth motion."""
+    """Return the race `share` of the way from one step to the next, for smooth motion."""
     if share >= 1:
         return after
     old, new, seconds = before.cars, after.cars, after.time - before.time
@@ -127,6 +146,14 @@ def between(before: Moment, after: Moment, share: float) -> Moment:
 
 
 def clock(seconds: float, decimals: int = 3) -> str:
-    """A time as racing writes it: 1:47.250."""
+    """Return a time as racing writes it: 1:47.250."""
     minutes, rest = divmod(round(seconds, decimals), 60)
     return f"{minutes:.0f}:{rest:0{decimals + 3}.{decimals}f}"
+
+
+def shortened(name: str, fits: Callable[[str], bool] = lambda text: len(text) <= _LONGEST_NAME) -> str:
+    """Return a name on one line, with as many words as `fits` allows. A word is cut only if not even the first fits."""
+    name = " ".join(name.split())[: 4 * _LONGEST_NAME]
+    word_ends = [gap.start() for gap in re.finditer(r"(?<=.)[ _/-]+", name)]
+    ends = [*reversed(word_ends), *range(min(word_ends, default=len(name)) - 1, 0, -1)]
+    return next(filter(fits, [name, *(f"{name[:end]}…" for end in ends)]), "…")

@@ -1,4 +1,4 @@
-"""Tables of numbers in a form that compresses well. `replay/data.js` reads the same form.
+"""Tables of numbers in a form that compresses well. `replay/page/data.js` reads the same form.
 
 Each value is rounded to its column's resolution and replaced by its change from the row above. The sign moves to the
 lowest bit of that 32-bit change, and the bytes are laid out by significance, then column, then row. Smooth signals
@@ -29,7 +29,7 @@ def _scales(resolutions: list[float], columns: int) -> np.ndarray:
 
 
 def pack(table: np.ndarray, resolutions: list[float]) -> bytes:
-    """`table` holds float64, plain or in records, with rows on its first axis. The resolutions repeat along a row."""
+    """Pack a `table` of float64, plain or in records, with rows on its first axis. `resolutions` repeat along a row."""
     numbers = np.array(table, copy=None if table.flags.writeable else True, order="C").view(np.float64)
     numbers = numbers.reshape(len(table), -1)
     planes = np.empty((_BYTES, numbers.shape[1], len(numbers)), np.uint8)
@@ -38,7 +38,7 @@ def pack(table: np.ndarray, resolutions: list[float]) -> bytes:
 
 
 def unpack(packed: bytes, resolutions: list[float], columns: int) -> np.ndarray:
-    """The table, by row and column."""
+    """Return the packed table, by row and column."""
     planes = np.frombuffer(packed, np.uint8).reshape(_BYTES, columns, -1)
     folded = np.ascontiguousarray(planes.T).view("<u4")[..., 0].astype(np.int64)
     return np.cumsum((folded >> 1) ^ -(folded & 1), axis=0) / _scales(resolutions, columns)

@@ -1,4 +1,4 @@
-"""A recorded race as one HTML page that needs nothing else. Its script and style lie beside this file."""
+"""A recorded race as one HTML page that needs nothing else. Its script and style are in `page/`."""
 
 import base64
 import html
@@ -17,17 +17,14 @@ from gt_race_env.race.state import STATUS_NAMES
 from gt_race_env.track.ribbon import Track
 from gt_race_env.view.drawing import livery, picture, scenery
 from gt_race_env.view.outputs import output_path
-from gt_race_env.view.passes import find_passes
 from gt_race_env.view.recording import Recording
 from gt_race_env.view.recording.frames import COLUMNS, LONGEST_GLIDE, WHEELS
 from gt_race_env.view.recording.packing import pack
+from gt_race_env.view.replay.timeline import timeline
 
-_SCRIPTS = ("data.js", "race.js", "scene.js", "panels.js", "player.js")
-_FRAME_SECONDS = 0.1  # a faster recording is thinned to this
+_SCRIPTS = ("data", "race", "text", "scene", "panels", "lists", "classification", "address", "player", "controls")
 _UNSHOWN = ("z", "pitch", "roll", "offset", "last_lap_time")
-_COARSER = {"tyre_load": 200, "slip_ratio": 0.01, "slip_angle": 0.005, "rpm": 100, "steering": 0.02}
 _SCENERY_RESOLUTION = 0.04  # m
-_REWARD_DIGITS = 3  # of the largest change in a term
 _CENTRE_STRIDE = 2  # stations
 
 
@@ -38,10 +35,16 @@ class _Tables:
         self.content = bytearray()
 
     def add(self, table: np.ndarray, resolutions: list[float]) -> dict[str, Any]:
-        """Returns what the page needs to read the table."""
+        """Add a table, rounded to the resolutions of its columns, and return what the page needs to read it."""
         at = len(self.content)
         self.content += pack(table.astype(float, copy=False), resolutions)
         return {"at": at, "rows": len(table), "columns": table[0].size, "resolutions": resolutions}
+
+    def add_floats(self, table: np.ndarray) -> dict[str, Any]:
+        """Add a table as exact float32, column after column."""
+        at = len(self.content)
+        self.content += table.reshape(len(table), -1).T.astype("<f4").tobytes()
+        return {"at": at, "rows": len(table)}
 
     def add_points(self, points: np.ndarray) -> dict[str, Any]:
         return self.add(np.column_stack([points.real.ravel(), points.imag.ravel()]), [_SCENERY_RESOLUTION])
@@ -87,52 +90,48 @@ def _look() -> dict[str, Any]:
     }
 
 
-def _rewards(recording: Recording, rows: np.ndarray, tables: _Tables) -> dict[str, Any]:
-    """Running totals, so that neither rounding nor thinning builds up an error."""
-    used = np.flatnonzero(recording.rewards.any(axis=(0, 1)))
-    totals = recording.rewards[..., used].cumsum(axis=0, dtype=float)[rows]
-    largest = np.abs(np.diff(totals, axis=0, prepend=0)).max(axis=(0, 1), initial=1e-9)
-    resolutions = 10 ** (np.ceil(np.log10(largest)) - _REWARD_DIGITS)
-    return {
-        "names": [recording.reward_names[term] for term in used],
-        "cars": totals.shape[1],
-        "totals": tables.add(totals, resolutions.tolist()) if len(used) else None,
-    }
-
-
 def _describe(recording: Recording, followed: int, tables: _Tables) -> dict[str, Any]:
-    count, meeting = len(recording.times), recording.meeting
-    rows = np.append(np.arange(0, count - 1, max(round(_FRAME_SECONDS / recording.step), 1)), count - 1)
-    coarser = {f"{name}{end}": size for name, size in _COARSER.items() for end in ("", *(f"_{w}" for w in WHEELS))}
-    shown = {name: coarser.get(name, size) for name, size in COLUMNS.items() if name not in _UNSHOWN}
-    frames = recording.table()[rows].take([list(COLUMNS).index(name) for name in shown], axis=2)
-    events = sorted(recording.events + find_passes(recording), key=lambda event: event.time)
+    meeting = recording.meeting
+    shown = {name: resolution for name, resolution in COLUMNS.items() if name not in _UNSHOWN}
+    terms = np.flatnonzero(recording.rewards.any(axis=(0, 1)))
     return {
         "circuit": _circuit(meeting.track, tables),
         "look": _look(),
         "entrants": msgspec.to_builtins(meeting.entrants),
+        "carsByKey": recording.numbers,
         "laps": meeting.laps,
         "followed": followed,
         "statuses": STATUS_NAMES,
         "wheels": WHEELS,
-        "times": tables.add(recording.times[rows, None], [1e-3]),
+        "firstTime": float(recording.times[0]),
+        "step": recording.step,
         "channels": list(shown),
-        "frames": tables.add(frames, list(shown.values())),
-        "rewards": _rewards(recording, rows, tables),
-        "events": [msgspec.structs.asdict(event) for event in events],
+        "frames": tables.add(recording.table()[..., np.isin(list(COLUMNS), list(shown))], list(shown.values())),
+        "rewards": {
+            "names": [recording.reward_names[term] for term in terms],
+            "cars": recording.rewards.shape[1],
+            "paid": tables.add_floats(recording.rewards[..., terms]),
+        },
+        "events": timeline(recording),
         "results": msgspec.to_builtins(recording.results),
     }
 
 
 def save_page(recording: Recording, path: str | os.PathLike[str], car: str | int = 0) -> None:
-    """Write the page, which opens following `car`."""
+    """Write a race as one web page that works offline and holds every recorded frame.
+
+    Args:
+        recording: The race, from `load_recording`.
+        path: The `.html` file to write.
+        car: The car that the page follows at first, by number, name or driver.
+    """
     target, tables = output_path(path, ".html", ".htm"), _Tables()
     description = _describe(recording, recording.number_of(car), tables)
-    folder = importlib.resources.files(__package__)
+    folder = importlib.resources.files(__package__) / "page"
     page = string.Template((folder / "page.html").read_text("utf-8")).substitute(
         title=html.escape(recording.meeting.track.name),
         style=(folder / "page.css").read_text("utf-8"),
-        script="\n".join((folder / name).read_text("utf-8") for name in _SCRIPTS),
+        script="\n".join((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
         description=json.dumps(description, separators=(",", ":")).replace("<", r"\u003c"),  # so no name ends the tag
         tables=base64.b64encode(zlib.compress(tables.content)).decode(),
     )

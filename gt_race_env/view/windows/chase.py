@@ -10,11 +10,11 @@ import numpy as np
 
 from gt_race_env.files import silenced
 from gt_race_env.physics.bullet import connect, import_pybullet
-from gt_race_env.race.state import RUNNING
-from gt_race_env.view.drawing.dashboard import lap_clock, lap_label
+from gt_race_env.race.state import FINISHED
+from gt_race_env.view.drawing.dashboard import lap_clock, lap_label, speed_label
 from gt_race_env.view.drawing.livery import BODY, LIVERIES
 from gt_race_env.view.drawing.raster import rgba
-from gt_race_env.view.recording.frames import KMH, Meeting, Moment
+from gt_race_env.view.recording.frames import Meeting, Moment
 from gt_race_env.view.windows import solids
 from gt_race_env.view.windows.live import LiveView, connect_display
 
@@ -127,7 +127,8 @@ class ChaseWindow(LiveView):
         bullet, cars = self._bullet, moment.cars
         apart = cars["x"] + 1j * cars["y"] - complex(*cars[["x", "y"]][self.followed])
         ahead = (apart * np.exp(-1j * self._camera_yaw)).real > -2 * CAMERA_DISTANCE
-        seen = {self.followed, *np.flatnonzero((cars["status"] == RUNNING) & ahead & (np.abs(apart) < _SIGHT)).tolist()}
+        in_range = (cars["status"] != FINISHED) & ahead & (np.abs(apart) < _SIGHT)
+        seen = {self.followed, *np.flatnonzero(in_range).tolist()}
         poses = cars[["x", "y", "z", "roll", "pitch", "yaw"]].tolist()
         for number in seen | self._in_sight:
             position = poses[number][:3] if number in seen else _OUT_OF_SIGHT
@@ -147,7 +148,7 @@ class ChaseWindow(LiveView):
             self._caption_time = moment.time
             words = f"P{car['place']:.0f}   {lap_label(self._meeting, car)}   {lap_clock(moment, car)}"
             self._caption = self._bullet.addUserDebugText(
-                f"car {self.followed}   {words}   {KMH * car['speed']:.0f} km/h",
+                f"car {self.followed}   {words}   {speed_label(car)}",
                 (0, 2.6, 5.0),
                 textColorRGB=(0.05, 0.07, 0.1),
                 textSize=1.5,

@@ -29,7 +29,7 @@ class NoDisplayError(OSError):
 
 
 def connect_display() -> ModuleType:
-    """pygame, once it has found a real screen."""
+    """Return pygame, once it has found a real screen."""
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise NoDisplayError
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
@@ -74,7 +74,7 @@ class LiveView(abc.ABC):
             self._present(between(before, moment, max(1 - left / duration, 0) if duration > 0 else 1))
 
     def action(self, seconds: float) -> np.ndarray:
-        """The keyboard's action for the next `seconds`."""
+        """Return the keyboard's action for the next `seconds`."""
         wanted = ("left" in self._held) - ("right" in self._held)
         reach = seconds * (_STEER_IN if wanted * self._steering > 0 else _STEER_BACK)
         self._steering += min(max(wanted - self._steering, -reach), reach)

@@ -83,7 +83,7 @@ def circuit(track: Track) -> Iterator[Painted]:
 
 
 def car(entrant: Entrant) -> list[Painted]:
-    """In the car's frame, about its centre of mass."""
+    """Return a car's meshes in its own frame, about its centre of mass."""
 
     def ring(outline: np.ndarray, height: np.ndarray | float) -> np.ndarray:
         return _points(entrant.length * outline.real + 1j * entrant.width * outline.imag, height - entrant.ride_height)

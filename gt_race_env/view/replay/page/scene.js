@@ -102,9 +102,9 @@ class Screen {
   }
 
   follow(moment, car, depth) {
-    const [behind, ahead] = look.cameraChord.map((metres) => centreAt(moment.smooth(car, "progress") + metres));
+    const [behind, ahead] = look.cameraChord.map((metres) => centreAt(moment.gliding(car, "progress") + metres));
     const heading = Math.atan2(ahead[1] - behind[1], ahead[0] - behind[0]);
-    this.aim(moment.smooth(car, "x"), moment.smooth(car, "y"), heading, this.height / depth, SEEN_BEHIND);
+    this.aim(moment.gliding(car, "x"), moment.gliding(car, "y"), heading, this.height / depth, SEEN_BEHIND);
   }
 
   sees(x, y, radius) {
@@ -135,7 +135,7 @@ class Screen {
 
   /** Where a car is on the screen, remembered for `carNear`. */
   place(moment, car) {
-    const pixel = this.pixelOf(moment.smooth(car, "x"), moment.smooth(car, "y"));
+    const pixel = this.pixelOf(moment.gliding(car, "x"), moment.gliding(car, "y"));
     this.cars.push([car, pixel]);
     return pixel;
   }
@@ -146,15 +146,23 @@ class Screen {
   }
 }
 
-/** From the back of the field to the front, with the followed car on top. */
+/** From the back of the field to the front, with the followed car on top. A retired car stays where it stopped. */
 const carsOnTrack = (moment, followed) =>
-  [...moment.order.filter((car) => car !== followed && moment.status(car) === "running").reverse(), followed];
+  [...moment.order.filter((car) => car !== followed && moment.status(car) !== "finished").reverse(), followed];
+
+/** A car that others can drive through is faint. */
+function opacityOf(moment, car) {
+  const isWreck = moment.status(car) === "retired" && !moment.value(car, "car_contact");
+  return isWreck || moment.value(car, "ghost") ? look.ghostOpacity : 1;
+}
 
 function drawDot(screen, moment, car, radius, isFollowed) {
   const pixel = screen.place(moment, car);
   screen.use();
+  screen.pen.globalAlpha = isFollowed ? 1 : opacityOf(moment, car);
   screen.dot(pixel, radius + (isFollowed ? 2.5 : 0.8), isFollowed ? "#fff" : "#101216");
   screen.dot(pixel, radius, look.liveries[car]);
+  screen.pen.globalAlpha = 1;
   return pixel;
 }
 
@@ -166,14 +174,14 @@ function drawCar(screen, moment, car, isFollowed) {
   }
   const pose = (lift) =>
     screen.camera
-      .translate(moment.smooth(car, "x") + lift * look.sunlight[0], moment.smooth(car, "y") + lift * look.sunlight[1])
-      .rotate((moment.smooth(car, "yaw") * 180) / Math.PI)
+      .translate(moment.gliding(car, "x") + lift * look.sunlight[0], moment.gliding(car, "y") + lift * look.sunlight[1])
+      .rotate((moment.gliding(car, "yaw") * 180) / Math.PI)
       .scale(length, width);
   screen.use(pose(0.4).scale(1.06));
   screen.fill(silhouette, look.shadow);
   screen.use(pose(0));
-  screen.pen.globalAlpha = moment.held(car, "ghost") ? look.ghostOpacity : 1;
-  const parts = moment.smooth(car, "brake") > look.braking ? [...carParts, ...brakeGlow] : carParts;
+  screen.pen.globalAlpha = opacityOf(moment, car);
+  const parts = moment.value(car, "brake") > look.braking ? [...carParts, ...brakeGlow] : carParts;
   for (const [colour, path] of parts) screen.fill(path, colour ?? look.liveries[car]);
   screen.pen.globalAlpha = 1;
   const roof = pose(0).transformPoint({ x: look.numberAt, y: 0 });
@@ -193,14 +201,14 @@ function drawView(screen, moment, followed, depth) {
   screen.pen.fillRect(0, 0, screen.canvas.width, screen.canvas.height);
   if (depth) screen.follow(moment, followed, depth);
   else screen.aimAtCircuit(120);
-  const here = moment.smooth(followed, "progress");
+  const here = moment.gliding(followed, "progress");
   const onStretch = (s) => !depth || wrap(s - here + look.ownStretch, circuit.length) < 2 * look.ownStretch;
   const seen = pieces.filter(({ x, y, radius }) => screen.sees(x, y, radius));
   for (const onTop of [false, true]) { // where the circuit crosses itself, the followed car's level covers the other
     screen.use(screen.camera);
     for (const piece of seen.filter(({ s }) => onStretch(s) === onTop)) screen.fill(pathOf(piece), piece.colour);
     for (const car of carsOnTrack(moment, followed)) {
-      const s = Math.floor(wrap(moment.smooth(car, "progress"), circuit.length) / PIECE_LENGTH) * PIECE_LENGTH;
+      const s = Math.floor(wrap(moment.gliding(car, "progress"), circuit.length) / PIECE_LENGTH) * PIECE_LENGTH;
       if (onStretch(s) === onTop) drawCar(screen, moment, car, car === followed);
     }
   }

@@ -1,4 +1,4 @@
-// Reading what replay.py put in the page. packing.py describes the tables.
+// Reading what save_page put in the page. recording/packing.py describes the tables.
 
 const byId = (id) => document.getElementById(id);
 const description = JSON.parse(byId("description").textContent);
@@ -29,18 +29,19 @@ function column(table, index) {
   return (table.unpacked[index] = values);
 }
 
+/** One column of a table of float32, which is stored as it is. */
+const floatColumn = ({ at, rows }, index) => new Float32Array(packed.buffer, at + 4 * rows * index, rows);
+
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const wrap = (value, period) => ((value % period) + period) % period;
 
-/** Where `value` falls among rising `values`: a row, and the share of the way to the next. */
-function locate(values, value) {
+/** Where `value` falls among rising `values`: a row, plus the share of the way to the next. */
+function positionAmong(values, value) {
   let low = 0;
   for (let high = values.length - 1; high - low > 1; ) {
     const middle = (low + high) >> 1;
     if (values[middle] <= value) low = middle;
     else high = middle;
   }
-  return [low, clamp((value - values[low]) / (values[low + 1] - values[low]) || 0, 0, 1)];
+  return low + clamp((value - values[low]) / (values[low + 1] - values[low]) || 0, 0, 1);
 }
-
-const blend = (values, [row, share]) => values[row] + share * (values[row + 1] - values[row]);
