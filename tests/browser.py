@@ -62,8 +62,9 @@ def open_chromium():
     options = webdriver.ChromeOptions()
     options.binary_location, driver = _find("chromium", "chromedriver")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in CHROMIUM_FLAGS + ("--no-sandbox",) * is_root:
+    # The sandbox starts neither as root nor on GitHub's Ubuntu, whose AppArmor denies it user namespaces.
+    no_sandbox = "GITHUB_ACTIONS" in os.environ or (hasattr(os, "geteuid") and os.geteuid() == 0)
+    for flag in CHROMIUM_FLAGS + ("--no-sandbox",) * no_sandbox:
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chromium:
         yield _patient(chromium)

@@ -20,3 +20,21 @@ jobs:
         with:
           python-version: "3.11"
       - run: .ci/run
+
+  conda-forge:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - run: git config --global core.autocrlf false # bash cannot run a script with Windows line ends
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          environment-file: environment.yml
+      - run: .ci/portable
+        shell: bash -el {0} # a login shell activates the environment

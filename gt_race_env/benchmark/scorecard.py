@@ -128,7 +128,7 @@ def versions() -> dict[str, str]:
     """All that a score depends on besides the policy. "source" tells apart checkouts of one release."""
     package, source = Path(gt_race_env.__file__).parent, hashlib.sha256()
     for path in sorted([*package.rglob("*.py"), *package.rglob("*.toml")]) + sorted(MAPS.glob("*.toml")):
-        if path.parent.name not in _NO_BEARING:
+        if not any(path.is_relative_to(package / folder) for folder in _NO_BEARING):
             source.update(path.read_bytes())
     return {
         "env": str(gt_race_env.ENV_VERSION),
