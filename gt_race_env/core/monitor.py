@@ -2,7 +2,7 @@
 
 import logging
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ class Monitor:
     ) -> None:
         self._options, self._simulation, self._reward_names = options, simulation, reward_names
         self.drivers = list(simulation.names)  # what the standings call the cars, from the next start
-        self._teams = teams or [None] * len(simulation.names)
+        self._teams: Sequence[str | int | None] = teams or [None] * len(simulation.names)
         self._cars = simulation.world.cars[0]
         self._files = None if options.record is None else FileSeries(options.record)
         self._recorder: Recorder | None = None
