@@ -84,7 +84,7 @@ class Judge:
         try:
             card, cached = self._cache.fetch(lineup.sha256, Scorecard, compute, afresh)
             entry.check_observation(card.observation)
-        except (RaceError, ChildProcessError) as error:
+        except RaceError as error:
             self._refuse(name, error)
             return None
         self._report(f"{name}: {card.overall:.3f}{', unchanged' if cached else ''}")

@@ -7,6 +7,7 @@ import os
 import queue
 import signal
 import threading
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from multiprocessing.connection import Connection
@@ -177,6 +178,8 @@ def _serve(pipe: Connection, activity: _Activity) -> None:
             job, arguments, scratch = pipe.recv()
             try:
                 result = job(*arguments)
-            except (RaceError, OSError) as error:  # any other is a bug, which ends this process with its traceback
+            except (RaceError, OSError) as error:
                 result = error
+            except Exception:  # our bug, for which no entry is refused and no match is void
+                result = RuntimeError(f"Scoring failed in a worker.\n{traceback.format_exc()}")
             pipe.send(result)

@@ -214,9 +214,8 @@ class RaceBatch:
     def snapshot(self) -> Snapshot:
         self.require_started()
         races = tuple(self.simulation.copy_out(race) for race in range(self.num_races))
-        return Snapshot(
-            self._setup(), races, seeds.states_of(self._generators), copy.deepcopy(self._bots.controller.memories)
-        )
+        memories = copy.deepcopy(self._bots.controller.memories)
+        return Snapshot(self._setup(), races, seeds.states_of(self._generators), memories)
 
     def restore(self, snapshot: Snapshot) -> None:
         if not isinstance(snapshot, Snapshot):

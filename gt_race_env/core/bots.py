@@ -43,16 +43,12 @@ class Bots:
         if fixed is None and population is None and options.scenario is not None:
             population = TRAINING_POPULATION
         self._drawn, self.controller = population is not None, Controller(options)
-        given = (
-            checks.as_list(population)
-            if self._drawn
-            else checks.one_each("bot_drivers", 1.0 if fixed is None else fixed, len(cars), "bots")
-        )
-        if self._drawn and not given:
+        if not self._drawn:
+            given = checks.one_each("bot_drivers", 1.0 if fixed is None else fixed, len(cars), "bots")
+        elif not (given := checks.as_list(population)):
             raise RaceError("bot_population needs at least one driver: a pace, a style or a policy.")
-        self._drivers = self.controller.seat(
-            load_drivers(given), [cars] * len(given) if self._drawn else [[car] for car in cars], sample
-        )
+        its_cars = [cars] * len(given) if self._drawn else [[car] for car in cars]
+        self._drivers = self.controller.seat(load_drivers(given), its_cars, sample)
         self.names = [name_of(seat.driver) for seat in self.controller.seats]
         for driver, *_ in self.controller.seats:
             if isinstance(driver, Function) and len(simulation.tracks) > 1:
@@ -70,11 +66,8 @@ class Bots:
     def drive(self, simulation: Simulation) -> None:
         """Set the controls of the bots that the kernels do not drive."""
         if self.controller.seats:
-            cars = simulation.world.cars
-            actions, held = (
-                self.controller.actions(_Races(simulation), simulation.world, cars["policy"]),
-                cars["policy"] != NOBODY,
-            )
+            cars, held = simulation.world.cars, simulation.world.cars["policy"] != NOBODY
+            actions = self.controller.actions(_Races(simulation), simulation.world, cars["policy"])
             cars["wanted_steering"][held], cars["wanted_pedal"][held] = actions[held].T
 
     def finish(self, races: dict[int, RaceCopy], batch: Simulation, on_step: OnStep | None = None) -> list[RaceCopy]:
@@ -82,27 +75,23 @@ class Bots:
 
         `on_step` is given the simulation that holds the copies, after each of its steps.
         """
-        unfinished = [
-            index for index, race in races.items() if race.race["over"] and _bots_race_on(race.race, race.cars)
-        ]
-        if not unfinished:
+        going = [index for index, race in races.items() if race.race["over"] and _bots_race_on(race.race, race.cars)]
+        if not going:
             return list(races.values())
         bots = copy.copy(self)
         bots.controller = copy.copy(self.controller)
-        bots.controller.memories = {number: memory[unfinished] for number, memory in self.controller.memories.items()}
-        with contextlib.closing(
-            Simulation([races[index].track for index in unfinished], batch.cars, batch.names)
-        ) as rest:
-            rest.copy_in({number: races[index] for number, index in enumerate(unfinished)})
+        bots.controller.memories = {number: memory[going] for number, memory in self.controller.memories.items()}
+        with contextlib.closing(Simulation([races[index].track for index in going], batch.cars, batch.names)) as rest:
+            rest.copy_in({number: races[index] for number, index in enumerate(going)})
             (stepper,), world = rest.steppers, rest.world
-            idle = np.zeros((len(unfinished), world.races["driven"][0], 2), np.float32)
+            idle = np.zeros((len(going), world.races["driven"][0], 2), np.float32)
             while (racing := _bots_race_on(world.races, world.cars)).any():
                 world.races["over"] = ~racing
                 bots.drive(rest)
                 stepper.step(idle)
                 if on_step is not None:
                     on_step(rest)
-            return list((races | {index: rest.copy_out(number) for number, index in enumerate(unfinished)}).values())
+            return list((races | {index: rest.copy_out(number) for number, index in enumerate(going)}).values())
 
 
 def _bots_race_on(races: np.ndarray, cars: np.ndarray) -> np.ndarray:

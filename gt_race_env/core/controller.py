@@ -14,6 +14,7 @@ from gt_race_env.errors import RaceError
 from gt_race_env.policy import Policy
 from gt_race_env.race.state import World
 from gt_race_env.race.styles import Style
+from gt_race_env.task import custom
 from gt_race_env.task.observer import Observer
 
 NOBODY = -1  # in place of a driver's number
@@ -42,25 +43,23 @@ class Controller:
 
     def seat(self, drivers: list[AnyDriver], cars: list[list[int]], sample: World) -> list[Style | int]:
         """Let each driver drive any of its entry in `cars`, and return their numbers. A style is returned as it is."""
-        numbers: dict[int, int] = {}
-        for driver in drivers:
-            if not isinstance(driver, Style) and id(driver) not in numbers:
-                own = np.unique(
-                    [car for other, its in zip(drivers, cars, strict=True) if other is driver for car in its]
-                )
-                own = np.arange(own[0], own[-1] + 1) if isinstance(driver, Driver) else own  # it is given a slice
-                numbers[id(driver)] = len(self.seats)
-                self.seats.append(self._seat(driver, own, sample))
-        return [driver if isinstance(driver, Style) else numbers[id(driver)] for driver in drivers]
+        cars_of: dict[int, set[int]] = {}
+        for driver, its_cars in zip(drivers, cars, strict=True):
+            cars_of.setdefault(id(driver), set()).update(its_cars)
+        new = {id(driver): driver for driver in drivers if not isinstance(driver, Style)}
+        numbers: dict[int, Any] = {key: number for number, key in enumerate(new, len(self.seats))}
+        for key, driver in new.items():
+            own = sorted(cars_of[key])
+            block = np.arange(own[0], own[-1] + 1) if isinstance(driver, Driver) else np.array(own)  # a slice, or any
+            self.seats.append(_Seat(driver, block, self._observer(driver, block, sample)))
+        return [numbers.get(id(driver), driver) for driver in drivers]
 
-    def actions(
-        self, env: Any, world: World, holders: np.ndarray, seen: dict[Observer, Any] | None = None
-    ) -> np.ndarray:
+    def actions(self, env: Any, world: World, holders: np.ndarray, usual: Any = None) -> np.ndarray:
         """Return an action for each entry of `holders`, which has a driver's number or NOBODY by race and car.
 
-        `seen` has what any observers have seen already, with a row for each car.
+        `usual` is what the env's own observer has just seen, if that is at hand.
         """
-        seen, starting = seen or {}, world.races["step"] == 0
+        seen, starting = {self._usual: usual}, world.races["step"] == 0
         actions = np.zeros((*holders.shape, 2), np.float32)
         for number, (driver, cars, observer) in enumerate(self.seats):
             held = holders[:, cars] == number
@@ -68,7 +67,7 @@ class Controller:
                 self._controls.pop(number, None)
             if not held.any():
                 continue
-            if observer is not None and observer not in seen:
+            if observer is not None and seen.get(observer) is None:
                 seen[observer] = by_car(observer.observe(world))
             (races, columns), rows = held.nonzero(), held.ravel()
             observations = None if observer is None else seen[observer]
@@ -89,28 +88,27 @@ class Controller:
             actions[races, cars[columns]] = chosen
         return actions
 
-    def _seat(self, driver: AnyDriver, cars: np.ndarray, sample: World) -> _Seat:
-        """Drivers that see the same from the same cars share an observer."""
-        options = self._options
-        senses = senses_of(driver, Senses(checks.as_list(options.observation), dict(options.observation_options or {})))
-        if senses is None:
-            return _Seat(driver, cars, None)
+    def _observer(self, driver: AnyDriver, cars: np.ndarray, sample: World) -> Observer | None:
+        """Drivers that see the same from the same cars share one."""
+        options, usual = self._options, checks.as_list(self._options.observation)
+        if (senses := senses_of(driver, Senses(usual, dict(options.observation_options or {})))) is None:
+            return None
         if senses.decision_hz not in (None, options.decision_hz):
             raise RaceError(f"Driver {name_of(driver)} needs an env with decision_hz={senses.decision_hz}.")
+        functions = {custom.CUSTOM_PREFIX + custom.name_of(group): group for group in usual if callable(group)}
+        groups = [functions.get(str(group), group) for group in senses.observation]  # a file can only name a function
         noise = 0.0 if self._usual is None else float(options.observation_noise)
         try:
-            observer = Observer(senses.observation, senses.observation_options, cars, sample, noise)
+            observer = Observer(groups, senses.observation_options, cars, sample, noise)
             if isinstance(driver, Policy):  # now, rather than whenever a bot happens to draw it
                 driver.step(by_car(observer.observe(sample)))
         except RaceError as error:  # its type is kept, since the leaderboard's says who is to blame
             error.args = (f"Driver {name_of(driver)} cannot drive with the observations that it names. {error}",)
             raise
-        others = [seat.observer for seat in self.seats if np.array_equal(seat.cars, cars)]
-        others += [self._usual] * (self._usual is not None and len(cars) == options.num_cars)
-        groups = list(observer.groups.values())
-        return _Seat(
-            driver, cars, next((other for other in others if other and list(other.groups.values()) == groups), observer)
-        )
+        others = [self._usual] * (len(cars) == options.num_cars)
+        others += [seat.observer for seat in self.seats if np.array_equal(seat.cars, cars)]
+        wanted = list(observer.groups.values())
+        return next((other for other in others if other and list(other.groups.values()) == wanted), observer)
 
 
 def _rows_of(observations: Any, rows: np.ndarray) -> Any:

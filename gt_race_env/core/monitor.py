@@ -51,10 +51,8 @@ class Monitor:
         size, laps = simulation.world.races["size"][0], options.laps
         self.meeting = Meeting(simulation.tracks[0], entrants[:size], laps and int(laps))
         if self._files is not None:
-            step = 1 / int(options.decision_hz)
-            self._recorder = Recorder(
-                self._files, self.meeting, self._time(), step, int(options.num_cars), self._reward_names
-            )
+            step, driven = 1 / int(options.decision_hz), int(options.num_cars)
+            self._recorder = Recorder(self._files, self.meeting, self._time(), step, driven, self._reward_names)
             self._recorder.add(self._cars, 0.0, simulation.logs[0])
             self._close_recorder = weakref.finalize(self, self._recorder.close)  # for an env that is never closed
         if self._wants_window:

@@ -44,10 +44,8 @@ def read_reset_options(options: ResetRequest, names: list[str], races: int) -> l
         raise RaceError('Give reset either "cars" or "grid": each says where the cars start.')
     placements = None if cars is None else read_placements(cars, names)
     slots = None if grid is None else _read_grid(grid, names)
-    return [
-        ResetOptions(placements, slots, each)
-        for each in ([None] * races if track is None else read_tracks(track, races))
-    ]
+    tracks = [None] * races if track is None else read_tracks(track, races)
+    return [ResetOptions(placements, slots, each) for each in tracks]
 
 
 def read_tracks(track: Any, races: int) -> list[Track]:

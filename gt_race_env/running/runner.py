@@ -65,8 +65,7 @@ def drive(env: VectorRaces, drivers: Any, slowest_pace: float = 0.0) -> Iterator
     retire_stragglers = _pace_car(env, checks.number("slowest_pace", slowest_pace, 0, 1))
 
     def steps() -> Iterator[Step]:
-        seen: dict[Any, Any] = {}
-        ended, number = False, 0
+        seen, ended, number = None, False, 0
         while not ended:
             number += 1
             if slowest_pace and number % rate == 0:
@@ -75,7 +74,7 @@ def drive(env: VectorRaces, drivers: Any, slowest_pace: float = 0.0) -> Iterator
             if in_style.any():
                 actions[in_style] = batch.actions_in_styles(styles)[in_style]
             step = Step(actions.reshape(-1, 2), *env.step(actions.reshape(-1, 2)))
-            seen, ended = {batch.observer: step.observations}, (step.terminations | step.truncations).all()
+            seen, ended = step.observations, (step.terminations | step.truncations).all()
             yield step
 
     return steps()  # not a generator itself, so that a mistake is refused at the call
@@ -106,14 +105,8 @@ def run_races(
         returns = np.zeros(env.num_envs)
         for step in drive(env, drivers, slowest_pace):
             returns += step.rewards
-        races = range(num_races)
-        columns = (
-            env.batch.classifications(races),
-            map(env.events, races),
-            env.par_times,
-            returns.reshape(num_races, -1),
-        )
-        return list(map(Race, *columns))
+        results, events = env.batch.classifications(range(num_races)), map(env.events, range(num_races))
+        return list(map(Race, results, events, env.par_times, returns.reshape(num_races, -1)))
 
 
 def _pace_car(env: VectorRaces, pace: float) -> Callable[[float], None]:

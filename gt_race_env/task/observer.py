@@ -86,7 +86,10 @@ def _build_groups(wanted: list[Any], options: Mapping[str, Any], sample: World) 
     checks.mapping("observation_options", options, owners)
     if not wanted:
         raise RaceError(f"observation names no group. Choose from: {', '.join(map(repr, GROUPS))}.")
-    plain = {key: np.asarray(value).tolist() for key, value in options.items()}
+    try:
+        plain = {key: np.asarray(value).tolist() for key, value in options.items()}
+    except ValueError as error:  # numpy's, for ragged lists
+        raise RaceError(f"Each of observation_options must be a number, a bool or a point: {options!r}.") from error
     groups: dict[str, Group] = {}
     for group in wanted:
         if isinstance(group, str) and group.startswith(CUSTOM_PREFIX):

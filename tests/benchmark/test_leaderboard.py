@@ -54,6 +54,7 @@ def write_faulty_entries(entries):
         "three-actions": (model(weights=np.zeros((568, 3), "f"), bias=np.zeros(3, "f")), "gives 3 actions"),
         "hurried": (model(spec={"decision_hz": 60}), "decision_hz=10"),
         "huge-image": (model(spec={"observation": ["camera"], "observation_options": HUGE}), "limit is 65,536"),
+        "ragged": (model(spec={"observation_options": {"course_points": [1, [2]]}}), "observation_options must be"),
         "slow": (wasteful(600, 60), "too slow"),
         "hangs": (wasteful(2500, 500), "one call took over"),
         "large": (b"", "Too large"),
