@@ -1,6 +1,7 @@
 """Imports point one way."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,10 @@ def imported_modules(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
 def test_every_folder_is_a_layer():
     assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS)
 
@@ -32,6 +37,23 @@ def test_a_layer_imports_no_later_one():
         if module.startswith(tuple(f"gt_race_env.{later}." for later in LAYERS[depth + 1 :]))
     ]
     assert backwards == []
+
+
+def test_the_suite_knows_nothing_of_the_leaderboard():
+    imported = [module for path in (PACKAGE / "benchmark" / "suite").glob("*.py") for module in imported_modules(path)]
+    assert imported
+    assert not [module for module in imported if module.startswith("gt_race_env.benchmark.leaderboard")]
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    """Imports inside functions, and those only for type checking, count too."""
+    files = {module_name(path): path for path in PACKAGE.rglob("*.py")}
+    graph = {
+        name: {each if each in files else each.rpartition(".")[0] for each in imported_modules(path)} - {name}
+        for name, path in files.items()
+    }
+    assert "gt_race_env.core.controller" in graph["gt_race_env.running.runner"]
+    graphlib.TopologicalSorter(graph).prepare()  # its error names the cycle
 
 
 def test_a_race_loads_neither_torch_nor_a_display_library():

@@ -12,9 +12,9 @@ from gt_race_env.errors import RaceError
 from gt_race_env.files import write_by_default
 
 if TYPE_CHECKING:
-    from gt_race_env.benchmark.lineups import Lineup
-    from gt_race_env.benchmark.scorecard import Scorecard
-    from gt_race_env.benchmark.suite import Suite
+    from gt_race_env.benchmark.suite.definition import Suite
+    from gt_race_env.benchmark.suite.lineups import Lineup
+    from gt_race_env.benchmark.suite.scorecard import Scorecard
 
 _GUESSABLE = 20  # characters
 WORKERS = min(os.cpu_count() or 1, 4)
@@ -39,7 +39,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the scorecard as JSON.")] = False,
 ) -> None:
     """Score a policy on the benchmark suite."""
-    from gt_race_env.benchmark.entries import find_lineup
+    from gt_race_env.benchmark.leaderboard.entries import find_lineup
 
     if out and (out.is_dir() or out.suffix.lower() != ".json"):
         raise RaceError(f"--out must name a .json file, not {out}.")
@@ -58,7 +58,7 @@ def evaluate(
 
 
 def _what_is_scored(path: Path) -> object:
-    from gt_race_env.benchmark.scorecard import load_scorecard
+    from gt_race_env.benchmark.suite.scorecard import load_scorecard
 
     try:
         return load_scorecard(path).subject
@@ -67,7 +67,7 @@ def _what_is_scored(path: Path) -> object:
 
 
 def chosen_suite(quick: bool, seed: str | None) -> "Suite":
-    from gt_race_env.benchmark.suite import PUBLIC_SEED, make_suite
+    from gt_race_env.benchmark.suite.definition import PUBLIC_SEED, make_suite
 
     seed = (seed or "").strip() or PUBLIC_SEED
     if seed != PUBLIC_SEED and len(seed) < _GUESSABLE:
@@ -76,7 +76,7 @@ def chosen_suite(quick: bool, seed: str | None) -> "Suite":
 
 
 def score_guarded(suite: "Suite", name: str, lineup: "Lineup", workers: int) -> "Scorecard":
-    from gt_race_env.benchmark.evaluation import score_in_workers
+    from gt_race_env.benchmark.suite.evaluation import score_in_workers
 
     return score_in_workers(suite, name, lineup, workers, lambda heats: in_progress(heats, "Racing", len(suite.heats)))
 
@@ -86,7 +86,7 @@ def print_scorecard(card: "Scorecard") -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from gt_race_env.benchmark.suite import EVENTS
+    from gt_race_env.benchmark.suite.definition import EVENTS
 
     headings = ("Event", "Score", "Done", "Valid", "Best, s", "To par", "SD, s")
     table = Table(*headings, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)

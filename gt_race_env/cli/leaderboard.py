@@ -11,7 +11,7 @@ from gt_race_env.cli.evaluate import WORKERS, Quick, Seed, Workers, chosen_suite
 from gt_race_env.errors import RaceError
 
 if TYPE_CHECKING:
-    from gt_race_env.benchmark.leaderboard import Leaderboard
+    from gt_race_env.benchmark.leaderboard.judge import Leaderboard
 
 
 def leaderboard(
@@ -27,9 +27,9 @@ def leaderboard(
     """Score every entry that is new or has changed, race the entries against each other, and build the site."""
     import msgspec
 
-    from gt_race_env.benchmark import site
-    from gt_race_env.benchmark.cache import open_cache
-    from gt_race_env.benchmark.leaderboard import Judge
+    from gt_race_env.benchmark.leaderboard import site
+    from gt_race_env.benchmark.leaderboard.cache import open_cache
+    from gt_race_env.benchmark.leaderboard.judge import Judge
 
     cache = cache or user_cache()
     for flag, folder in (("--out", out), ("--cache", cache)):

@@ -26,8 +26,8 @@ def submit(
     """Check a policy on the quick suite, and make a leaderboard entry of it."""
     import msgspec
 
-    from gt_race_env.benchmark import entries
-    from gt_race_env.benchmark.lineups import DEFAULT, find_source, make_lineup
+    from gt_race_env.benchmark.leaderboard import entries
+    from gt_race_env.benchmark.suite.lineups import DEFAULT, find_source, make_lineup
 
     sources = {DEFAULT: find_source(policy)}
     for specialist in specialists or []:

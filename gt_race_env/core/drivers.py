@@ -11,7 +11,7 @@ import numpy as np
 from gt_race_env.core.options import Options
 from gt_race_env.errors import RaceError
 from gt_race_env.policy import Policy, load_policy
-from gt_race_env.race.styles import STYLES, Style, read_driver
+from gt_race_env.race.styles import STYLES, Style, read_style
 
 BUILT_IN = "builtin"  # another name for the style "racer"
 
@@ -112,7 +112,7 @@ def read_scripted(text: str) -> Style | Driver | None:
         if style not in STYLES:
             return None
         number = pace
-    return read_driver({"style": style if colon else "racer", "pace": number})
+    return read_style({"style": style if colon else "racer", "pace": number})
 
 
 def _load_driver(given: Any) -> AnyDriver:
@@ -121,7 +121,7 @@ def _load_driver(given: Any) -> AnyDriver:
     if callable(given):
         return Function(given) if hasattr(given, "reset") else given
     if not isinstance(given, str | os.PathLike):
-        return read_driver(given)
+        return read_style(given)
     try:
         return (isinstance(given, str) and read_scripted(given)) or load_policy(given)
     except RaceError as error:

@@ -31,7 +31,7 @@ TRAINING_POPULATION = tuple(
 )
 
 
-def read_driver(description: Any) -> Style:
+def read_style(description: Any) -> Style:
     """A driver from a pace, a style's name, or a dict with "style" and "pace"."""
     if not isinstance(description, Mapping):
         description = {"style" if isinstance(description, str) else "pace": description}

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 Loop = Callable[[], int]
-Driver = Callable[[], Any]  # gives the actions, in the form that the env takes
+ActionSource = Callable[[], Any]  # gives the actions, in the form that the env takes
 
 STEP_SECONDS = 0.1  # simulated in one agent-step
 BUILT_IN, RANDOM, FULL_THROTTLE = "built-in", "random", "full throttle"
 
 
-def _slot_driver(env: Any, actions: str, slots: int) -> Driver:
+def _slot_driver(env: Any, actions: str, slots: int) -> ActionSource:
     if actions == BUILT_IN:
         return env.builtin_actions
     random = np.random.default_rng(0)

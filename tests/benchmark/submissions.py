@@ -7,7 +7,7 @@ import tomli_w
 from onnx import TensorProto, helper, numpy_helper
 
 import gt_race_env
-from gt_race_env.benchmark.suite import HeatPlan, make_suite
+from gt_race_env.benchmark.suite.definition import HeatPlan, make_suite
 from gt_race_env.policy import label_policy
 
 GROUPS = ["car", "course"]

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from benchmark.submissions import model, write_entry
 
-from gt_race_env.benchmark.entries import read_entry
-from gt_race_env.benchmark.lineups import observation_groups
+from gt_race_env.benchmark.leaderboard.entries import read_entry
+from gt_race_env.benchmark.suite.lineups import observation_groups
 
 ENTRIES = sorted((Path(__file__).parents[2] / "entries").glob("*/"))
 

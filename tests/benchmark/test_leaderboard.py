@@ -17,9 +17,10 @@ from browser import console_errors, open_chromium
 from typer.testing import CliRunner
 from waiting import until
 
-from gt_race_env.benchmark import leaderboard, site, suite, worker
-from gt_race_env.benchmark.cache import Cache
-from gt_race_env.benchmark.entries import read_entry
+from gt_race_env.benchmark.leaderboard import site
+from gt_race_env.benchmark.leaderboard.cache import Cache
+from gt_race_env.benchmark.leaderboard.entries import read_entry
+from gt_race_env.benchmark.suite import definition, worker
 from gt_race_env.cli.main import app
 
 HOSTILE = "</script><b>=1+1"
@@ -29,7 +30,7 @@ SECRET = "a seed that must not be published"
 
 def run(*words, stall_seconds=2.0):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(suite, "make_suite", short_suite)
+        patch.setattr(definition, "make_suite", short_suite)
         patch.setattr(worker, "MAX_STALL_SECONDS", stall_seconds)
         return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
@@ -171,13 +172,28 @@ def test_void_matches_are_left_out(rerun, monkeypatch, lost, rated, voids):
     def stop(*_, **__):
         raise ChildProcessError("The scoring process stopped unexpectedly.")
 
-    monkeypatch.setattr(leaderboard.Workers, "run", stop)
+    monkeypatch.setattr(worker.Workers, "run", stop)
     for match in sorted((rerun / "cache").glob("*/*-*.json"))[:lost]:
         match.unlink()
     after, log = build(rerun)
     assert (log.count("is void"), len(after["matches"]), len(after["standings"])) == (lost, 3 - lost, 3)
     assert sum(row["rating"] is not None for row in after["standings"]) == rated
     assert (rerun / "site" / "index.html").read_text("utf-8").count(">void<") == voids
+
+
+def test_a_bug_in_a_worker_keeps_its_traceback_and_refuses_nobody():
+    with worker.Workers(1) as workers, pytest.raises(RuntimeError, match=r"(?s)Traceback.*ValueError: invalid literal"):
+        workers.run(int, "a bug")
+
+
+def test_an_entry_is_not_refused_for_a_worker_that_stopped(rerun, monkeypatch):
+    def stop(*_, **__):
+        raise ChildProcessError("The scoring process stopped unexpectedly.")
+
+    monkeypatch.setattr(worker.Workers, "run", stop)
+    shutil.rmtree(rerun / "cache")
+    with pytest.raises(ChildProcessError):
+        build(rerun)
 
 
 def test_a_failure_leaves_the_earlier_site_whole(rerun, monkeypatch):

@@ -7,10 +7,10 @@ from benchmark.submissions import model, node, short_suite
 from onnx import TensorProto, helper
 
 from gt_race_env import Policy
-from gt_race_env.benchmark.evaluation import score
-from gt_race_env.benchmark.models import Model
-from gt_race_env.benchmark.racing import run_heat, run_match
-from gt_race_env.benchmark.suite import make_suite
+from gt_race_env.benchmark.suite.definition import make_suite
+from gt_race_env.benchmark.suite.evaluation import score
+from gt_race_env.benchmark.suite.models import Model
+from gt_race_env.benchmark.suite.racing import run_heat, run_match
 from gt_race_env.core.drivers import Function, Parked, Random
 from gt_race_env.race.styles import Style
 from gt_race_env.view.recording import load_recording

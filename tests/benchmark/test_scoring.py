@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gt_race_env.benchmark import SUITE_VERSION, load_scorecard, ranks
-from gt_race_env.benchmark.racing import Run
-from gt_race_env.benchmark.ratings import Match, rate
-from gt_race_env.benchmark.scorecard import mean_score, summarise_heat
-from gt_race_env.benchmark.scoring import race_score
-from gt_race_env.benchmark.suite import OPPONENTS, make_suite
-from gt_race_env.race.styles import TRAINING_POPULATION, read_driver
+from gt_race_env.benchmark.leaderboard.ratings import Match, rate
+from gt_race_env.benchmark.suite.definition import OPPONENTS, make_suite
+from gt_race_env.benchmark.suite.racing import Run
+from gt_race_env.benchmark.suite.scorecard import mean_score, summarise_heat
+from gt_race_env.benchmark.suite.scoring import race_score
+from gt_race_env.race.styles import TRAINING_POPULATION, read_style
 from gt_race_env.running import time_trial_score
 
 SAMPLE = Path(__file__).parent / "samples" / "scorecard-format-1.json"
@@ -80,7 +80,7 @@ def test_the_suite_changes_only_with_its_version():
 def test_races_use_every_grid_slot_and_styles_kept_out_of_training():
     assert all(sorted(heat.grid) == list(range(1, 21)) for heat in make_suite().heats if heat.event == "races")
     trained_against = {driver._replace(pace=1) for driver in TRAINING_POPULATION}
-    assert len({read_driver(opponent)._replace(pace=1) for opponent in OPPONENTS} - trained_against) == 2
+    assert len({read_style(opponent)._replace(pace=1) for opponent in OPPONENTS} - trained_against) == 2
 
 
 def test_a_secret_seed_changes_the_unseen_circuits_and_the_starts_alone():

@@ -1,9 +1,9 @@
 import pytest
 from benchmark.cheats import Rammer
 
-from gt_race_env.benchmark.racing import run_match
-from gt_race_env.benchmark.scoring import team_outcome
-from gt_race_env.benchmark.suite import make_suite
+from gt_race_env.benchmark.suite.definition import make_suite
+from gt_race_env.benchmark.suite.racing import run_match
+from gt_race_env.benchmark.suite.scoring import team_outcome
 from gt_race_env.race.styles import Style
 
 

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from benchmark.submissions import model, node
-from envs.support import COAST
+from envs.support import COAST, tanh_policy
 from numpy.testing import assert_equal
 
 import gt_race_env
@@ -92,6 +92,16 @@ def test_a_callable_is_called_once_a_step_with_the_envs_observations_for_all_its
     observations, _ = env.reset(seed=0)
     positions_after(env, 3)
     assert shapes == [(12, observations.shape[1])] * 3
+
+
+def test_a_policy_that_names_a_function_is_given_the_envs_own():
+    def gear(cars):
+        return cars["gear"]
+
+    env = club(observation=("car", gear))
+    policy = tanh_policy(env, observation=["car", "custom:gear"])
+    observations, _ = env.reset(seed=0)
+    assert_equal(next(drive(env, policy)).actions, policy(observations))
 
 
 def test_a_recurrent_bot_forgets_when_its_own_race_starts_again():

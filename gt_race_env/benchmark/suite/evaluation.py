@@ -1,16 +1,14 @@
 """Scoring one competitor."""
 
-import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gt_race_env.benchmark.entries import find_lineup
-from gt_race_env.benchmark.lineups import DEFAULT, Drivers, Lineup, observation_groups, sha256
-from gt_race_env.benchmark.models import Model, check_senses
-from gt_race_env.benchmark.racing import Run, run_heat
-from gt_race_env.benchmark.scorecard import (
+from gt_race_env.benchmark.suite.definition import REPLAYED_HEAT, HeatPlan, Suite
+from gt_race_env.benchmark.suite.lineups import Drivers, Lineup, observation_groups
+from gt_race_env.benchmark.suite.racing import Run, run_heat
+from gt_race_env.benchmark.suite.scorecard import (
     SCORECARD_FORMAT,
     EventResult,
     Scorecard,
@@ -19,42 +17,7 @@ from gt_race_env.benchmark.scorecard import (
     summarise_heat,
     versions,
 )
-from gt_race_env.benchmark.suite import PUBLIC_SEED, REPLAYED_HEAT, HeatPlan, Suite, make_suite
-from gt_race_env.benchmark.worker import Workers
-from gt_race_env.core.drivers import Control, Driver, Function, name_of
-from gt_race_env.errors import RaceError
-from gt_race_env.policy import Policy
-
-
-def evaluate(
-    policy: str | os.PathLike[str] | Policy | Control | Driver,
-    *,
-    quick: bool = False,
-    observation_spec: Mapping[str, Any] | None = None,
-    seed: str | int = PUBLIC_SEED,
-) -> Scorecard:
-    """Score anything that `gt-race evaluate` takes, or any callable from a batch of observations to actions.
-
-    A callable sees what `observation_spec` names; by default, what its own attribute of that name does, or else the
-    env's usual observation. `seed` picks the unseen circuits. This runs in the caller's process, so score a
-    stranger's model with the command instead.
-    """
-    suite = make_suite(quick, str(seed))
-    recurrent = getattr(policy, "memory_size", 0)
-    if (recurrent or isinstance(policy, str | os.PathLike | Policy)) and observation_spec is not None:
-        raise RaceError("observation_spec is for a callable. A policy always gets the observations in its own label.")
-    if isinstance(policy, str | os.PathLike):
-        name, lineup = find_lineup(policy)
-        return score(suite, lineup.load, name, lineup.sha256)
-    if isinstance(policy, Policy):
-        model, name = policy.model, policy.name
-        return score(suite, lambda: {DEFAULT: Model(model, name)}, name, sha256(model))
-    if not (callable(policy) or isinstance(policy, Driver) or recurrent):
-        raise RaceError(f"evaluate needs a policy's name or path, or a callable, not {policy!r}.")
-    if observation_spec and not isinstance(policy, Driver):
-        policy = Function(policy, observation_spec)
-    check_senses(policy)
-    return score(suite, {DEFAULT: policy}.copy, name_of(policy))
+from gt_race_env.benchmark.suite.worker import Workers
 
 
 class _Raced(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gt_race_env.benchmark import scoring
-from gt_race_env.benchmark.lineups import DEFAULT, Drivers
-from gt_race_env.benchmark.suite import DECISION_HZ, HOME, OPPONENTS, TEAM_SIZE, HeatPlan, Suite
+from gt_race_env.benchmark.suite import scoring
+from gt_race_env.benchmark.suite.definition import DECISION_HZ, HOME, OPPONENTS, TEAM_SIZE, HeatPlan, Suite
+from gt_race_env.benchmark.suite.lineups import DEFAULT, Drivers
 from gt_race_env.envs.vector import VectorRaces
 from gt_race_env.running import Race, run_races, time_trials
 from gt_race_env.running.time_trial import SLOWEST_PACE

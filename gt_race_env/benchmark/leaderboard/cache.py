@@ -10,9 +10,9 @@ from typing import TypeVar
 
 import msgspec
 
-from gt_race_env.benchmark.lineups import sha256
-from gt_race_env.benchmark.scorecard import versions, write_json
-from gt_race_env.benchmark.suite import Suite
+from gt_race_env.benchmark.suite.definition import Suite
+from gt_race_env.benchmark.suite.lineups import sha256
+from gt_race_env.benchmark.suite.scorecard import versions, write_json
 from gt_race_env.caches import cache_folder, prune_beside
 from gt_race_env.errors import RaceError
 from gt_race_env.view.recording import load_recording

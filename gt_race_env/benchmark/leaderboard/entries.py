@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import tomli_w
 
-from gt_race_env.benchmark.lineups import DEFAULT, Lineup, Source, find_source, make_lineup, named_source
+from gt_race_env.benchmark.suite.lineups import DEFAULT, Lineup, Source, find_source, make_lineup, named_source
 from gt_race_env.documents import check_format, parse_toml
 from gt_race_env.errors import RaceError
 from gt_race_env.files import naming

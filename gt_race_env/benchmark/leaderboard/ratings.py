@@ -7,8 +7,8 @@ from statistics import NormalDist, fmean
 import msgspec
 from openskill.models import PlackettLuce
 
-from gt_race_env.benchmark.scoring import Outcome
-from gt_race_env.benchmark.statistics import Estimate
+from gt_race_env.benchmark.suite.scoring import Outcome
+from gt_race_env.benchmark.suite.statistics import Estimate
 
 _ORDERS = 16  # openskill favours the latest races, but these have no order, so several are averaged
 _SIGMAS = NormalDist().inv_cdf(0.975)

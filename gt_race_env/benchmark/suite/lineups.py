@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gt_race_env import checks
-from gt_race_env.benchmark.models import Model
-from gt_race_env.benchmark.suite import CIRCUITS
+from gt_race_env.benchmark.suite.definition import CIRCUITS
+from gt_race_env.benchmark.suite.models import Model
 from gt_race_env.core.drivers import BUILT_IN, SCRIPTED, AnyDriver, Senses, read_scripted, senses_of
 from gt_race_env.errors import RaceError
 from gt_race_env.policy import MAX_POLICY_BYTES, find_policy, shipped_policies

@@ -14,9 +14,9 @@ import msgspec
 import numpy as np
 
 import gt_race_env
-from gt_race_env.benchmark.racing import Run
-from gt_race_env.benchmark.statistics import Estimate, estimate
-from gt_race_env.benchmark.suite import Edition
+from gt_race_env.benchmark.suite.definition import Edition
+from gt_race_env.benchmark.suite.racing import Run
+from gt_race_env.benchmark.suite.statistics import Estimate, estimate
 from gt_race_env.documents import Versioned, read_document
 from gt_race_env.errors import RaceError
 from gt_race_env.files import atomic_path

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import msgspec
 
-from gt_race_env.benchmark.cache import Cache
-from gt_race_env.benchmark.entries import MANIFEST_FILE, Entry, Manifest, check_folder_name, read_entry
-from gt_race_env.benchmark.evaluation import score
-from gt_race_env.benchmark.lineups import Lineup
-from gt_race_env.benchmark.racing import run_match
-from gt_race_env.benchmark.ratings import Match, rate
-from gt_race_env.benchmark.scorecard import Scorecard, ranks
-from gt_race_env.benchmark.scoring import Outcome
-from gt_race_env.benchmark.statistics import Estimate
-from gt_race_env.benchmark.suite import Edition, Suite
-from gt_race_env.benchmark.worker import Refusal, Workers, plain
+from gt_race_env.benchmark.leaderboard.cache import Cache
+from gt_race_env.benchmark.leaderboard.entries import MANIFEST_FILE, Entry, Manifest, check_folder_name, read_entry
+from gt_race_env.benchmark.leaderboard.ratings import Match, rate
+from gt_race_env.benchmark.suite.definition import Edition, Suite
+from gt_race_env.benchmark.suite.evaluation import score
+from gt_race_env.benchmark.suite.lineups import Lineup
+from gt_race_env.benchmark.suite.racing import run_match
+from gt_race_env.benchmark.suite.scorecard import Scorecard, ranks
+from gt_race_env.benchmark.suite.scoring import Outcome
+from gt_race_env.benchmark.suite.statistics import Estimate
+from gt_race_env.benchmark.suite.worker import Refusal, Workers, plain
 from gt_race_env.errors import RaceError
 from gt_race_env.files import atomic_path
 

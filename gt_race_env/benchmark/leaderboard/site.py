@@ -7,11 +7,11 @@ from typing import Any
 
 import jinja2
 
-from gt_race_env.benchmark.cache import Cache
-from gt_race_env.benchmark.leaderboard import Leaderboard, Standing
-from gt_race_env.benchmark.racing import ENTRY_CAR
-from gt_race_env.benchmark.scorecard import write_json
-from gt_race_env.benchmark.suite import EVENTS, HOME, OPPONENTS
+from gt_race_env.benchmark.leaderboard.cache import Cache
+from gt_race_env.benchmark.leaderboard.judge import Leaderboard, Standing
+from gt_race_env.benchmark.suite.definition import EVENTS, HOME, OPPONENTS
+from gt_race_env.benchmark.suite.racing import ENTRY_CAR
+from gt_race_env.benchmark.suite.scorecard import write_json
 from gt_race_env.errors import RaceError
 from gt_race_env.files import atomic_path
 from gt_race_env.race.state import MAX_CARS
@@ -79,7 +79,7 @@ def _remove_withdrawn(folder: Path, current: set[str]) -> None:
 @functools.cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("gt_race_env.benchmark"),
+        loader=jinja2.PackageLoader("gt_race_env.benchmark.leaderboard"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

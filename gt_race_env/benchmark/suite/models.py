@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import flatdim
 
-from gt_race_env.benchmark.suite import DECISION_HZ
-from gt_race_env.benchmark.worker import limited, turn_of
+from gt_race_env.benchmark.suite.definition import DECISION_HZ
+from gt_race_env.benchmark.suite.worker import limited, turn_of
 from gt_race_env.core.drivers import AnyDriver, Senses, senses_of
 from gt_race_env.envs.vector import vector_env
 from gt_race_env.errors import RaceError

@@ -1,0 +1,1 @@
+"""The leaderboard: entries, their matches and ratings, and the site."""
