@@ -61,15 +61,15 @@ class Controller:
         """
         seen, starting = {self._usual: usual}, world.races["step"] == 0
         actions = np.zeros((*holders.shape, 2), np.float32)
+        if self._controls and starting.all():
+            self._controls = {}
         for number, (driver, cars, observer) in enumerate(self.seats):
-            held = holders[:, cars] == number
-            if starting.all():
-                self._controls.pop(number, None)
-            if not held.any():
+            held = holders.take(cars, 1) == number
+            (races, columns), rows = held.nonzero(), held.ravel()
+            if not len(races):
                 continue
             if observer is not None and seen.get(observer) is None:
                 seen[observer] = by_car(observer.observe(world))
-            (races, columns), rows = held.nonzero(), held.ravel()
             observations = None if observer is None else seen[observer]
             if isinstance(driver, Driver):
                 if number not in self._controls:
@@ -86,7 +86,7 @@ class Controller:
             else:
                 chosen = _checked(driver(_rows_of(observations, rows)), len(races), driver)
             actions[races, cars[columns]] = chosen
-        return actions
+        return np.minimum(np.maximum(actions, -1), 1)  # quicker than clip
 
     def _observer(self, driver: AnyDriver, cars: np.ndarray, sample: World) -> Observer | None:
         """Drivers that see the same from the same cars share one."""
@@ -113,13 +113,13 @@ class Controller:
 
 def _rows_of(observations: Any, rows: np.ndarray) -> Any:
     if isinstance(observations, Mapping):
-        return {name: part[rows] for name, part in observations.items()}
-    return observations[rows]
+        return {name: part.compress(rows, 0) for name, part in observations.items()}
+    return observations.compress(rows, 0)
 
 
 def _checked(actions: Any, count: int, driver: Any) -> np.ndarray:
     try:
-        return read_slot_actions(actions, count, 1)[:, 0].clip(-1, 1)
+        return read_slot_actions(actions, count, 1)[:, 0]
     except RaceError as error:
         wanted = f"an array of shape {(count, 2)}, steering and pedal for each of its cars, with no NaN"
         raise RaceError(f"Driver {name_of(driver)} must return {wanted}, not {actions!r}.") from error
