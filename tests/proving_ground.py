@@ -31,6 +31,17 @@ def stadium(straight=3000.0, radius=150.0, half_width=8.0, wall=12.0, bank=0.0, 
     return gt_race_env.Track("stadium", 2 * half, stations)
 
 
+def logged_lap(name, path, seed):
+    """Write a lap as a data logger would: noisy fixes 15 to 30 m apart, and uneven points on the lines between them."""
+    track, random = gt_race_env.load_track(name), np.random.default_rng(seed)
+    s = np.arange(len(track.stations)) * track.spacing
+    fixes, rows = np.cumsum(random.uniform(15, 30, len(s))) - 30, np.sort(random.uniform(0, track.length, len(s) // 3))
+    true = [np.interp(fixes, s, track.stations[axis], period=track.length) for axis in "xyz"]
+    table = [np.interp(rows, fixes, values + random.normal(0, 0.4, len(s))) for values in true]
+    np.savetxt(path, np.transpose(table), "%.2f", ",", header="x,y,z")
+    return path
+
+
 def scene(*cars, **options):
     """A started race on the stadium with these placements, and no flag or time limit unless asked for."""
     defaults = {"track": stadium(), "laps": None, "max_cycles": 10**6, "observation": ["car"]}

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import warnings
 
 import typer
 
@@ -30,6 +31,7 @@ def describe() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch files are removed
+    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
     try:
         app()
     except (RaceError, OSError, MissingExtraError) as error:

@@ -23,6 +23,8 @@ app = typer.Typer(no_args_is_help=True, help="List, draw, import and generate ci
 CarOption = Annotated[str, typer.Option(help="The car that par is worked out for: a shipped name or a file.")]
 WidthOption = Annotated[float | None, typer.Option(help="Road width in metres, in place of the file's or of 12.")]
 ScaleOption = Annotated[float, typer.Option(help="Multiplies coordinates and the file's widths: 10 for a 1:10 model.")]
+LengthOption = Annotated[float | None, typer.Option(help="The lap's real length in metres, in place of --scale.")]
+EdgeOption = Annotated[Path | None, typer.Option(help="A second KML or GeoJSON file, with the road's other edge.")]
 
 
 def _figures(track: "Track", car: str) -> dict[str, Any]:
@@ -115,7 +117,9 @@ def show(
     car: CarOption = "gt3",
     width: WidthOption = None,
     scale: ScaleOption = 1.0,
+    length: LengthOption = None,
     reverse: ReverseOption = False,
+    other_edge: EdgeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Draw a circuit's map, corner names, racing line, height and speed."""
@@ -127,7 +131,7 @@ def show(
     if not chosen or (name and track):
         raise RaceError("Name one track, as in: gt-race track show lakeside")
     with Console(stderr=True).status("Drawing the circuit"):
-        circuit = load_track(chosen, width=width, scale=scale, reverse=reverse)
+        circuit = load_track(chosen, width=width, scale=scale, length=length, reverse=reverse, other_edge=other_edge)
         default, subject = _default_out(chosen, reverse, ".png"), ("track show", Path(chosen).parts)
         out = write_output(out, default, subject, lambda path: save_track_sheet(circuit, load_car(car), path))
     _report(_figures(circuit, car), out, as_json)
@@ -135,20 +139,25 @@ def show(
 
 @app.command("import")
 def import_track(
-    file: Annotated[str, typer.Argument(help="A CSV or GeoJSON file, or a shipped name to get a copy to edit.")],
+    file: Annotated[str, typer.Argument(help="A CSV, GeoJSON or KML file, or a shipped name for a copy to edit.")],
     out: Annotated[
         Path | None, typer.Option(help="The file to write; by default FILE's name with .toml, here.")
     ] = None,
     width: WidthOption = None,
     scale: ScaleOption = 1.0,
+    length: LengthOption = None,
     reverse: ReverseOption = False,
+    other_edge: EdgeOption = None,
     car: CarOption = "gt3",
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Check a circuit, write it in our editable format, and report its length, corners and par time."""
+    """Check a circuit, write it in our editable format, and report its length, direction, corners and par time."""
     out = out or _default_out(file, reverse, ".toml")
-    _report(_write_track(file, out, car, force, width=width, scale=scale, reverse=reverse), out, as_json)
+    figures = _write_track(
+        file, out, car, force, width=width, scale=scale, length=length, reverse=reverse, other_edge=other_edge
+    )
+    _report(figures, out, as_json)
 
 
 @app.command()

@@ -4,23 +4,32 @@ import contextlib
 import functools
 import numbers
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import gt_race_maps
+import numpy as np
 
 from gt_race_env.errors import RaceError
 from gt_race_env.track.fitness import raceable
-from gt_race_env.track.formats import Source, read_file
+from gt_race_env.track.formats import Source, read_edge, read_file
+from gt_race_env.track.formats.lines import read_edges
 from gt_race_env.track.generator import generate_layout
+from gt_race_env.track.layout import Layout
 from gt_race_env.track.ribbon import Track, build_track
-from gt_race_env.track.road import NARROWEST_ROAD, REVERSED, WIDEST_ROAD
+from gt_race_env.track.ring import ahead
+from gt_race_env.track.road import LONGEST_LAP, NARROWEST_ROAD, REVERSED, SHORTEST_LAP, WIDEST_ROAD
+from gt_race_env.track.survey import Survey, check_not_degrees
+from gt_race_env.track.tidying import tidied
 
 MAPS = Path(gt_race_maps.__file__).parent
 GENERATED = "generated:"
 CACHED_TRACKS = 32
 SCALES = (1e-6, 1e6)
+LENGTH_ROUNDS = 2
 
 
 @functools.cache
@@ -34,33 +43,98 @@ def load_track(
     *,
     width: float | None = None,
     scale: float = 1.0,
+    length: float | None = None,
     reverse: bool = False,
+    other_edge: str | os.PathLike[str] | None = None,
 ) -> Track:
     """Load a shipped circuit by name, "generated:SEED", or a track file.
 
-    `scale` multiplies the coordinates and any widths that the source gives. `width`, in metres, then replaces
-    those widths; a file without any gets 12 m. `reverse` drives the lap the other way round, as does a name or
-    path that ends in ":reversed". Raises RaceError, with the cause, if there is no such circuit.
+    Args:
+        name_or_path: The circuit. A name or path that ends in ":reversed" is driven the other way round.
+        width: The road's width in metres, in place of the source's. A file without any gets 12 m.
+        scale: Multiplies the coordinates and any widths that the source gives.
+        length: The lap's real length in metres, from which the scale is worked out.
+        reverse: Whether to drive the lap the other way round.
+        other_edge: A second KML or GeoJSON file. The two files then hold the road's two edges.
+
+    Raises:
+        RaceError: There is no such circuit. The message gives the cause.
     """
     if isinstance(name_or_path, Track):
-        if width is not None or scale != 1.0:
-            raise RaceError("A Track cannot be resized. Pass width and scale with its name or path.")
+        if (width, scale, length, other_edge) != (None, 1.0, None, None):
+            raise RaceError("A Track cannot be resized. Pass width, scale and length with its name or path.")
         return name_or_path.reversed() if reverse else name_or_path
-    name_or_path, reverse = _direction(name_or_path, reverse)
     _check_request(name_or_path, width, scale)
-    name = _built_in_name(name_or_path)
+    _check_lap_options(scale, length, reverse, other_edge)
     # Files are read afresh each time, because they may have been edited.
-    return (_load_cached if name else _load)(name or name_or_path, width, scale, reverse)
+    cached = isinstance(name_or_path, str) and _built_in_name(name_or_path.removesuffix(REVERSED))
+    load: Callable[..., Track] = _load_cached if cached else _load
+    return load(name_or_path, width=width, scale=scale, length=length, reverse=reverse, other_edge=other_edge)
 
 
 def load_source(
-    name_or_path: str | os.PathLike[str], *, width: float | None = None, scale: float = 1.0, reverse: bool = False
+    name_or_path: str | os.PathLike[str],
+    *,
+    width: float | None = None,
+    scale: float = 1.0,
+    length: float | None = None,
+    reverse: bool = False,
+    other_edge: str | os.PathLike[str] | None = None,
 ) -> Source:
     """What `load_track` builds its track from."""
-    name_or_path, reverse = _direction(name_or_path, reverse)
     _check_request(name_or_path, width, scale)
-    source = _read(name_or_path).resized(width, scale)
+    _check_lap_options(scale, length, reverse, other_edge)
+    if (text := os.fspath(name_or_path).strip()).lower().endswith(REVERSED):
+        name_or_path, reverse = text[: -len(REVERSED)], not reverse
+    source = _read(name_or_path) if other_edge is None else _read_pair(name_or_path, other_edge)
+    with _blaming(name_or_path):
+        source = _sized(source, width, scale) if length is None else _at_length(source, width, length)
+    if isinstance(source, Survey) and not source.directed and not reverse:
+        direction = track_from(source, name_or_path).direction
+        warnings.warn(
+            f"{os.fspath(name_or_path)}: a polygon, or a pair of edges drawn in opposite directions, does not say "
+            f"which way the circuit is raced. It was read as {direction}. If that is wrong, pass reverse=True or "
+            "--reverse. gt-race track import writes a file that keeps the direction.",
+            stacklevel=4,
+        )
     return replace(source, labels=replace(source.labels, reverse=source.labels.reverse != reverse))
+
+
+def _sized(source: Source, width: float | None, scale: float) -> Source:
+    resized = source.resized(width, scale)
+    if isinstance(resized, Layout) or resized.tidy:
+        return resized
+    if scale == 1.0 and (implied := resized.implied_scale) != 1.0:
+        raise RaceError(
+            f"The file's own distance column makes the lap {implied:g} times as long as its positions do in metres. "
+            f"If that column is right, pass scale={implied:g} or --scale {implied:g}. If not, name the positions' "
+            "unit in the header, as in x_m."
+        )
+    return tidied(resized)
+
+
+def _at_length(source: Source, width: float | None, length: float) -> Source:
+    """Smoothing and rounded corners shorten a lap, so the scale is corrected by the tracks that it gives."""
+    if isinstance(source, Survey):
+        outline, source = source.points, replace(source, implied_scale=1.0)
+        check_not_degrees(outline)
+    else:
+        outline = np.array([complex(point.x, point.y) for point in source.waypoints])
+    scale = length / max(float(np.abs(ahead(outline) - outline).sum()), length / SCALES[1])
+    for _ in range(LENGTH_ROUNDS):
+        scale *= length / _build(_sized(source, width, scale)).length
+    return _sized(source, width, scale)
+
+
+def _read_pair(*names: str | os.PathLike[str]) -> Survey:
+    edges = []
+    for name in names:
+        with _blaming(name):
+            if not (path := Path(name).expanduser()).is_file():
+                raise RaceError("There is no such file. Each of two edges must be in a KML or GeoJSON file.")
+            edges.append(read_edge(path))
+    with _blaming(names[0]):
+        return read_edges(edges[0], edges[1], Path(names[0]).stem)
 
 
 def _read(name_or_path: str | os.PathLike[str]) -> Source:
@@ -83,27 +157,20 @@ def _read(name_or_path: str | os.PathLike[str]) -> Source:
 def track_from(source: Source, origin: str | os.PathLike[str]) -> Track:
     """Build a source's track. `origin` is named in any error."""
     with _blaming(origin):
-        road, labels = source.trace()
-        track = build_track(raceable(road), labels)
+        return _build(source)
+
+
+def _build(source: Source) -> Track:
+    road, labels = source.trace()
+    track = build_track(raceable(road), labels)
     return track.reversed() if labels.reverse else track
 
 
-def _load(name_or_path: str | os.PathLike[str], width: float | None, scale: float, reverse: bool) -> Track:
-    return track_from(load_source(name_or_path, width=width, scale=scale, reverse=reverse), name_or_path)
+def _load(name_or_path: str | os.PathLike[str], **options: Any) -> Track:
+    return track_from(load_source(name_or_path, **options), name_or_path)
 
 
 _load_cached = functools.lru_cache(maxsize=CACHED_TRACKS)(_load)
-
-
-def _direction(name_or_path: str | os.PathLike[str], reverse: bool) -> tuple[str | os.PathLike[str], bool]:
-    """The name or path without its ":reversed", and whether the circuit is to be turned round."""
-    if reverse not in (True, False):
-        raise RaceError(f"reverse must be True or False, not {reverse!r}.")
-    if isinstance(name_or_path, str | os.PathLike) and (text := os.fspath(name_or_path).strip()).lower().endswith(
-        REVERSED
-    ):
-        return text[: -len(REVERSED)], not reverse
-    return name_or_path, bool(reverse)
 
 
 def _built_in_name(name_or_path: str | os.PathLike[str]) -> str:
@@ -121,9 +188,20 @@ def _check_request(name_or_path: object, width: float | None, scale: float) -> N
         raise RaceError(f"scale must be a positive number from {SCALES[0]:g} to {SCALES[1]:g}, not {scale!r}.")
 
 
+def _check_lap_options(scale: float, length: float | None, reverse: bool, other_edge: object) -> None:
+    if length is not None and not (isinstance(length, numbers.Real) and SHORTEST_LAP <= length <= LONGEST_LAP):
+        raise RaceError(f"length must be in metres, from {SHORTEST_LAP:g} to {LONGEST_LAP:,.0f}, not {length!r}.")
+    if length is not None and scale != 1.0:
+        raise RaceError("length sets the scale, so give only one of them.")
+    if reverse not in (True, False):
+        raise RaceError(f"reverse must be True or False, not {reverse!r}.")
+    if not isinstance(other_edge, str | os.PathLike | None):
+        raise RaceError(f"other_edge must be the path of a file, not {other_edge!r}.")
+
+
 @contextlib.contextmanager
 def _blaming(origin: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
-    except ValueError as error:
+    except RaceError as error:
         raise RaceError(f"{os.fspath(origin)}: {error}") from None

@@ -18,8 +18,9 @@ SAMPLE_SPACING = 1.0  # m between the points of a smooth road
 SHORTEST_LAP, LONGEST_LAP = 100.0, 250_000.0  # m
 NARROWEST_ROAD, WIDEST_ROAD = 3.0, 100.0  # m
 RESIZE_ADVICE = (
-    "If the file is a scale model or is not in metres, pass a scale and a width: "
-    "load_track(path, scale=10, width=12), or --scale 10 --width 12 with gt-race track import."
+    "If the file is a scale model or is not in metres, pass a scale or the lap's real length, and a width: "
+    "load_track(path, scale=10, width=12) or load_track(path, length=5793, width=12). "
+    "gt-race track import has --scale, --length and --width."
 )
 
 

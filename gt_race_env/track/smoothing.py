@@ -32,6 +32,13 @@ THIRD_DIFFERENCE = (-1.0, 3.0, -3.0, 1.0)
 HEIGHT_LENGTH, BANK_LENGTH = 10.0, 15.0  # m, the least smoothing
 LONGER = 1.4 ** np.arange(9)  # the multiples of that which are tried in turn
 HEIGHT_RIPPLE = 5e-5  # 1/m of vertical curvature that counts as smooth: 0.3 m/s² at 80 m/s
+RIPPLE_BASE = 20.0  # m either way; curvature that changes over less is ripple
+RIPPLE_SHARE = 0.8  # of the lap must be free of it
+PLAN_RIPPLE = 2e-4  # 1/m of ripple that counts as smooth: 1.3 m/s² at 80 m/s
+RIPPLE_RATIO = 4.0  # times the ripple that the heaviest smoothing leaves, which is the circuit's own
+HARMLESS_NOISE = 0.01  # m³; a few centimetres, which the racing line passes over
+CORNER_CAUTION = 8.0  # tight corners, which are too few to count, need this much more noise than the rest
+HEAVY_NOISES = 0.12 * 4.0 ** np.arange(5)  # m³, tried in turn
 SECTION_BLUR = 14.0  # m either way, for widths and run-off
 
 
@@ -130,10 +137,33 @@ def _smooth_height(height: Floats, least_length: float) -> Floats:
     return smooth
 
 
-def smooth_road(points: Road) -> Road:
+def _ripple(road: Road) -> float:
+    chords = road.chords()
+    curvature = turns(chords) / np.abs(chords)
+    return float(np.quantile(np.abs(curvature - blur(curvature, RIPPLE_BASE / SAMPLE_SPACING)), RIPPLE_SHARE))
+
+
+def without_ripple(points: Road) -> Road | None:
+    """A smooth road for points whose noise `smooth_road` would underrate, or None for any others.
+
+    A logger that fills in between its fixes draws a polygon. Most of its points are in line with their neighbours, so
+    they look exact, and each fix would become a corner.
+    """
+    filled, noise = _fill_in(points), _noise_density(points.centre, float(np.median(np.abs(points.chords()))))
+    ripple = _ripple(_smooth_plan(filled, max(noise, HARMLESS_NOISE)))
+    if ripple < PLAN_RIPPLE:
+        return None
+    allowed = PLAN_RIPPLE + RIPPLE_RATIO * _ripple(_smooth_plan(filled, HEAVY_NOISES[-1]))
+    if ripple < allowed:
+        return None
+    enough = next(heavy for heavy in HEAVY_NOISES if _ripple(_smooth_plan(filled, heavy)) < allowed)
+    return smooth_road(points, CORNER_CAUTION * enough)
+
+
+def smooth_road(points: Road, least_noise: float = 0.0) -> Road:
     """The smooth road, sampled about every metre, that the points describe."""
     spacing = float(np.median(np.abs(points.chords())))
-    road = _smooth_plan(_fill_in(points), _noise_density(points.centre, spacing))
+    road = _smooth_plan(_fill_in(points), max(least_noise, _noise_density(points.centre, spacing)))
     half_width = float(np.mean(road.left_width + road.right_width)) / 2
     return replace(
         road.map(lambda values: blur(values, SECTION_BLUR / SAMPLE_SPACING)),

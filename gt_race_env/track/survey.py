@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from gt_race_env.errors import RaceError
-from gt_race_env.track.ring import Floats, ahead, distances, turns
+from gt_race_env.track.laps import HEADING_BASE, one_lap, open_path
+from gt_race_env.track.ring import Floats, Plan, ahead, turns
 from gt_race_env.track.road import (
     DEFAULT_KERB,
     DEFAULT_RUNOFF,
@@ -28,10 +29,7 @@ FAR_ORIGIN = 20_000.0  # m; a circuit that starts further out is moved to the or
 CLOSING_GAP = 25.0  # m that may always lie between the last point and the first
 CLOSING_KINK = np.radians(10.0)  # a longer gap must carry straight on at both ends, to within this
 CLOSING_SHARE = 0.2  # and be no more than this share of the lap
-HEADING_BASE = 10.0  # m over which the direction at the start is measured
 RETURN_REACH = 5.0  # m to the side of the first point within which the road has come back to it
-RETURN_ANGLE = np.radians(30.0)
-OVERRUN_SHARE = 0.25  # of a lap; points that run on past the start by less are dropped
 REVERSAL = np.radians(150.0)
 STEEPEST_BANK = 45.0  # degrees
 
@@ -55,6 +53,9 @@ class Survey:
 
     columns: dict[str, Floats]
     labels: Labels
+    tidy: bool = False  # the points come from one of our own files, and are taken as they stand
+    directed: bool = True  # the order of the points is the driving direction
+    implied_scale: float = 1.0  # what the file's own distances say that its points must be multiplied by
 
     def resized(self, width: float | None, scale: float) -> Self:
         """Scaled, and then given one `width` throughout. Kerbs and run-off are sized for the cars, so they stay."""
@@ -63,26 +64,48 @@ class Survey:
             columns["left_width"] = columns["right_width"] = np.full(len(columns["x"]), width / 2)
         return replace(self, columns=columns, labels=self.labels.scaled(scale))
 
-    def trace(self) -> tuple[Road, Labels]:
-        road = self._points()
-        closed = abs(road.centre[-1] - road.centre[0]) <= SAME_POINT
-        road = _without_repeats(road)
-        extent = np.ptp(road.centre.real) + 1j * np.ptp(road.centre.imag)
-        if max(extent.real, extent.imag) < DEGREES_EXTENT and np.abs(road.centre).max() < np.hypot(180, 90):
-            raise RaceError(
-                f"The circuit spans only {extent.real:.2g} by {extent.imag:.2g}, which looks like degrees where "
-                'metres are expected. Name the columns "longitude" and "latitude", or pass a scale.'
-            )
-        if abs(extent) > LONGEST_LAP:
+    @property
+    def points(self) -> Plan:
+        return self.columns["x"] + 1j * self.columns["y"]
+
+    @property
+    def closed(self) -> bool:
+        """Whether the last point repeats the first."""
+        return bool(abs(np.diff(self.points[[0, -1]])[0]) <= SAME_POINT)
+
+    def lap(self) -> Road:
+        """The points of one lap, no denser than is useful. Raises RaceError if they make none."""
+        road = _without_repeats(self._points())
+        check_not_degrees(road.centre)
+        if np.hypot(np.ptp(road.centre.real), np.ptp(road.centre.imag)) > LONGEST_LAP:
             check_length(float(np.abs(road.chords()).sum()))
-        road = _without_repeats(thin(_one_lap(road)))
-        _check_lap(road, closed)
+        lap = one_lap(road.centre, RETURN_REACH)
+        road = _without_repeats(thin(road.map(lambda values: values[lap])))
+        _check_lap(road, self.closed)
+        return road
+
+    def rows(self, kept: np.ndarray | slice) -> Self:
+        return replace(self, columns={name: values[kept] for name, values in self.columns.items()})
+
+    def through(self, road: Road) -> Self:
+        """The survey with a road's points in place of its own."""
+        road = road.map(lambda values: np.append(values, values[0]))
+        values = vars(road) | {
+            "x": road.centre.real,
+            "y": road.centre.imag,
+            "banking": np.degrees(np.arctan(road.bank)),
+        }
+        values |= {name: values[name].clip(0.0) for name in ACROSS}  # interpolation can undershoot
+        return replace(self, columns={name: values[name] for name in self.columns})
+
+    def trace(self) -> tuple[Road, Labels]:
+        road = self.lap()
         if abs(road.centre[0]) > FAR_ORIGIN:
             road = replace(road, centre=road.centre - road.centre[0])
         return smooth_road(road), self.labels
 
     def _points(self) -> Road:
-        centre = self.columns["x"] + 1j * self.columns["y"]
+        centre = self.points
         columns = {name: self.columns.get(name, np.full(len(centre), usual)) for name, usual in DEFAULTS.items()}
         ranges = dict.fromkeys(ACROSS, (0.0, WIDEST_ROAD)) | {"banking": (-STEEPEST_BANK, STEEPEST_BANK)}
         for name, (low, high) in ranges.items():
@@ -99,34 +122,20 @@ def check_point_count(count: int) -> None:
         raise RaceError(f"There are more than {MOST_POINTS:,} points, which is the limit. One every metre is plenty.")
 
 
+def check_not_degrees(points: Plan) -> None:
+    east, north = np.ptp(points.real), np.ptp(points.imag)
+    if max(east, north) < DEGREES_EXTENT and np.abs(points).max() < np.hypot(180, 90):
+        raise RaceError(
+            f"The circuit spans only {east:.2g} by {north:.2g}, which looks like degrees where "
+            'metres are expected. Name the columns "longitude" and "latitude", or pass a scale.'
+        )
+
+
 def _without_repeats(road: Road) -> Road:
     keep = np.abs(road.chords()) > SAME_POINT
     if keep.sum() < FEWEST_POINTS:
         raise RaceError(f"A circuit needs at least {FEWEST_POINTS} different points, and this has {keep.sum()}.")
     return road.map(lambda values: values[keep])
-
-
-def _one_lap(road: Road) -> Road:
-    """Drop the points that run on past the start line, as a logged lap's do."""
-    from_start = road.centre - road.centre[0]
-    away = np.abs(from_start) > HEADING_BASE
-    if not away.any():
-        return road
-    local = from_start / np.exp(1j * np.angle(from_start[away.argmax()]))
-    set_off = int((np.abs(from_start) > min(5 * HEADING_BASE, np.abs(from_start).max() / 2)).argmax())
-    crossings = set_off + np.flatnonzero((local[set_off:-1].real < 0) & (local[set_off + 1 :].real >= 0))
-    before, after = local[crossings], local[crossings + 1]
-    beside = before.imag - before.real * (after - before).imag / (after - before).real
-    last_away = np.maximum.accumulate(np.where(away, np.arange(len(away)), 0))
-    arrival = np.angle(after - local[last_away[crossings]])
-    returns = crossings[(np.abs(beside) < RETURN_REACH) & (np.abs(arrival) < RETURN_ANGLE)]
-    if not len(returns):
-        return road
-    along = distances(np.abs(np.diff(local)))
-    laps = along[-1] / along[returns[0] + 1]
-    if laps > 1 + OVERRUN_SHARE:
-        raise RaceError(f"The points go round {laps:.1f} times. Keep one lap, with its points in driving order.")
-    return road.map(lambda values: values[: returns[0] + 1])
 
 
 def _check_lap(road: Road, closed: bool) -> None:
@@ -135,10 +144,7 @@ def _check_lap(road: Road, closed: bool) -> None:
     gap = lengths[-1]
     carries_on = max(turn[0], turn[-1]) < CLOSING_KINK and gap < CLOSING_SHARE * lengths.sum()
     if gap > max(CLOSING_GAP, 2 * lengths[:-1].max()) and not (closed or carries_on):
-        raise RaceError(
-            f"The path is open: its last point is {gap:,.0f} m from its first. A track must be a closed loop. Add the "
-            "missing points or, if a straight joins the ends, repeat the first point at the end."
-        )
+        raise open_path(gap)
     check_length(float(lengths.sum()))
     for index in np.flatnonzero((turn > REVERSAL) & (np.maximum(lengths, ahead(lengths, -1)) > HEADING_BASE)):
         raise RaceError(

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from proving_ground import stadium
+from proving_ground import logged_lap, stadium
+from task.observation_scenes import crossing_of, figure_of_eight
 
 import gt_race_env
 
@@ -66,6 +67,19 @@ def test_every_public_file_is_lapped_cleanly(public_tracks):
     assert len(flying_laps_over_par(load_all(full_size) + models)) == 12
 
 
+def test_public_edges_and_logged_laps_are_lapped_cleanly(public_tracks):
+    imola = gt_race_env.load_track(
+        public_tracks / "kml/imola_left.kml", other_edge=public_tracks / "kml/imola_right.kml"
+    )
+    others = load_all([*public_tracks.glob("assetto/*.csv"), public_tracks / "made/spa_logged_lap.csv"])
+    assert len(flying_laps_over_par([imola, *others])) == 5
+
+
+def test_logged_laps_with_hills_are_lapped_cleanly(tmp_path):
+    logs = [logged_lap(name, tmp_path / f"{name}.csv", seed) for seed, name in enumerate(["lakeside", "coast", "club"])]
+    assert (flying_laps_over_par(load_all(logs)) < 1.05).all()
+
+
 def test_200_generated_circuits_are_lapped_cleanly_within_five_percent_of_par():
     assert flying_laps_over_par(load_all(f"generated:{seed}" for seed in range(200))).max() < 1.05
 
@@ -123,13 +137,8 @@ def test_a_defender_covers_the_inside_of_the_next_corner(style, covers):
     assert (telemetry["offset"][1] > -2) == covers
 
 
-def test_cars_on_the_two_levels_of_a_crossing_neither_touch_nor_see_each_other(public_tracks):
-    track = gt_race_env.load_track(public_tracks / "tumftm" / "Suzuka.csv")
-    points = (track.stations["x"] + 1j * track.stations["y"])[::2]
-    apart = np.abs(points[:, None] - points)
-    along = np.abs(np.arange(len(points))[:, None] - np.arange(len(points)))
-    apart[np.minimum(along, len(points) - along) < 100] = np.inf
-    crossing = 2 * track.spacing * np.array(np.unravel_index(apart.argmin(), apart.shape))
+def check_levels_apart(track):
+    crossing = crossing_of(track)
 
     def drive_through(places):
         env = gt_race_env.parallel_env(num_cars=len(places), track=track, observation=["car", "opponents", "lidar"])
@@ -144,3 +153,11 @@ def test_cars_on_the_two_levels_of_a_crossing_neither_touch_nor_see_each_other(p
     assert min(np.linalg.norm(np.subtract(*each["position"])) for each in telemetry) < 4
     assert np.array_equal(alone, together)
     assert np.diff([each["progress"] for each in telemetry], axis=0) == pytest.approx(2, abs=0.2)
+
+
+def test_cars_on_the_two_levels_of_a_crossing_neither_touch_nor_see_each_other():
+    check_levels_apart(figure_of_eight())
+
+
+def test_cars_on_the_two_levels_of_suzuka_neither_touch_nor_see_each_other(public_tracks):
+    check_levels_apart(gt_race_env.load_track(public_tracks / "tumftm" / "Suzuka.csv"))

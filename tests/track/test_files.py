@@ -37,6 +37,9 @@ SAVED_AS = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "capitals and units": lambda text: text.replace("_m", " (m)").upper(),
     "title and empty rows": lambda text: "Circuit survey, 2024, 3\n\n" + text.replace("\n", "\n,,,\n\n"),
+    "title in Latin-1": lambda text: f"Nürburg\n{text}".encode("latin-1"),
+    "a game's names": lambda text: text.replace("x_m,y_m", "pos_x,pos_y"),
+    "a car's position too": lambda text: text.replace("\n", ",1,2\n").replace(",1,2", ",pos_x,pos_y", 1),
     "quoted": each_line(lambda line: '"' + line.replace(",", '","') + '"'),
     "quoted decimal commas": each_line(lambda line: '"' + line.replace(",", '","').replace(".", ",") + '"'),
     "reordered": each_line(lambda line: ",".join(line.split(",")[::-1])),
@@ -84,6 +87,13 @@ def test_edges_give_width_height_and_banking(names, table, write):
     )
     stations = load_track(write(text.replace("x_m", f"{inner}x").replace("y_m", f"{inner}y"))).stations
     assert stations[["z", "bank", "left_width", "curvature"]][9].tolist() == pytest.approx((3, -0.2, 5, 0.01), rel=1e-3)
+
+
+def test_hills_and_banking_are_the_right_way_up(track_of):
+    angle = 2 * np.pi * np.arange(400) / 400
+    stations = track_of(300 * np.exp(1j * angle), elevation=30 * np.sin(angle), banking_rad=-0.3).stations
+    assert stations[["slope", "bank"]][0].tolist() == pytest.approx((0.1, -np.tan(0.3)), rel=1e-3)
+    assert stations[["z", "slope_rate"]][len(stations) // 4].tolist() == pytest.approx((30, -30 / 300**2), rel=1e-2)
 
 
 def test_degrees_are_projected(stadium, table, write):
@@ -153,6 +163,8 @@ def test_a_bad_table_is_refused_with_the_cause(make, message, stadium, table, wr
         ("{", "a.geojson", "not valid GeoJSON"),
         ('{"type": "Point", "coordinates": [1, 2]}', "a.geojson", "0 lines"),
         ('{"type": "LineString", "coordinates": [[5e5, 5e6], [6e5, 5e6]]}', "a.json", "WGS 84"),
+        (f'name = "Nürburg"\n{SQUARE}'.encode("latin-1"), "a.toml", "not UTF-8"),
+        ('{"type": "Feature", "properties": {"name": "Nürburg"}}'.encode("latin-1"), "a.json", "not UTF-8"),
         ("", "a.xlsx", r"\.csv"),
     ],
 )
@@ -169,6 +181,9 @@ def test_a_bad_file_is_refused_with_the_cause(text, name, message, write):
         (7, {}, "A track is a name"),
         ("club", {"width": 2}, "width must be"),
         ("club", {"scale": float("nan")}, "scale must be"),
+        ("club", {"length": 5.8}, "length must be in metres"),
+        ("club", {"length": 5800, "scale": 10}, "only one"),
+        ("club", {"other_edge": "oval"}, "no such file"),
     ],
 )
 def test_a_bad_request_is_refused(name, options, message):
@@ -235,6 +250,12 @@ def test_files_of_version_1_open():
         ("f1tenth/Spielberg_raceline.csv", 3381),
         ("geojson/it-1922.geojson", 5793),
         ("geojson/mc-1929.geojson", 3337),
+        ("assetto/ks_laguna_seca.csv", 3602),
+        ("assetto/ks_laguna_seca-racing_line.csv", 3560),
+        ("assetto/monaco.csv", 3337),
+        ("cones/track_1_center_line.csv", 295),
+        ("kml/imola_left.kml", 4909),
+        ("made/spa_logged_lap.csv", 7000),
     ],
 )
 def test_public_circuits_load_at_their_length(file, length, public_tracks, assert_sound):
@@ -245,6 +266,24 @@ def test_public_circuits_load_at_their_length(file, length, public_tracks, asser
     if model:
         with pytest.raises(ValueError, match="scale=10, width=12"):
             load_track(public_tracks / file)
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "message"),
+    [
+        ("cones/track_1_cones.csv", {"scale": 10, "width": 12}, "one edge and then the other"),
+        ("made/monza_decimetres.csv", {}, r"scale=0\.1 "),
+        ("made/monza_without_chicane.csv", {}, "path is open"),
+    ],
+)
+def test_public_files_that_are_no_lap_as_they_stand_are_refused(file, options, message, public_tracks):
+    with pytest.raises(ValueError, match=message):
+        load_track(public_tracks / file, **options)
+
+
+def test_imola_is_read_from_its_two_edges(public_tracks):
+    track = load_track(public_tracks / "kml/imola_left.kml", other_edge=public_tracks / "kml/imola_right.kml")
+    assert (track.name, track.direction, track.length) == ("imola", "anticlockwise", pytest.approx(4909, rel=0.002))
 
 
 def test_real_hills_and_banking_are_the_right_way_up(public_tracks):

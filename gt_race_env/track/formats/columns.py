@@ -6,7 +6,8 @@ import re
 import numpy as np
 
 from gt_race_env.errors import RaceError
-from gt_race_env.track.ring import Floats, ahead
+from gt_race_env.track.formats.edges import between_pairs
+from gt_race_env.track.ring import Floats
 from gt_race_env.track.survey import DEFAULTS
 
 METRES = {
@@ -15,13 +16,18 @@ METRES = {
     "metres": 1.0,
     "meters": 1.0,
     "km": 1e3,
+    "dm": 1e-1,
     "cm": 1e-2,
     "mm": 1e-3,
     "ft": 0.3048,
     "feet": 0.3048,
 }
 DEGREES = {"deg": 1.0, "degrees": 1.0, "rad": math.degrees(1.0), "radians": math.degrees(1.0)}
-EDGES = {f"{side}_{axis}": (f"{side}_bound_{axis}", f"{axis}_{side}") for side in ("left", "right") for axis in "xyz"}
+EDGES = {
+    f"{side}_{axis}": (f"{axis}_{side}", *(f"{side}_{word}_{axis}" for word in ("bound", "boundary", "border", "edge")))
+    for side in ("left", "right")
+    for axis in "xyz"
+}
 ALIASES = EDGES | {
     "x": ("x_ref", "easting", "east"),
     "y": ("y_ref", "northing", "north"),
@@ -38,8 +44,12 @@ ALIASES = EDGES | {
     "right_runoff": ("runoff_right",),
 }
 UNITS = {"banking": DEGREES, "longitude": DEGREES | {"": 1.0}, "latitude": DEGREES | {"": 1.0}}
+# These give way to a plainer name, as a car's position does to the centre line's.
+STAND_INS = {f"{word}{axis}": axis for word in ("pos", "position") for axis in "xyz"}
 POSITIONS = ({"x", "y"}, {"longitude", "latitude"}, {"left_x", "left_y", "right_x", "right_y"})
 _MEANINGS = {alias.replace("_", ""): name for name, aliases in ALIASES.items() for alias in (name, *aliases)}
+_DISTANCE = re.compile(r"(lap|total)?(dist|distance)(m|metres|meters|km|ft|feet|mi|miles)?|sm")
+_MEANINGS |= STAND_INS
 _ABOUT_THE_ROAD = re.compile(r"width|bank|^w_|^z_[a-z]+$|^elev")
 
 
@@ -51,6 +61,21 @@ def _split(heading: str) -> tuple[str | None, str]:
     if words and words[-1] in METRES | DEGREES:
         return _MEANINGS.get("".join(words[:-1])), words[-1]
     return None, ""
+
+
+def _letters(heading: str) -> str:
+    return re.sub("[^a-z]", "", heading.lower())
+
+
+def _is_stand_in(heading: str) -> bool:
+    return _letters(heading).startswith(tuple(STAND_INS))
+
+
+def distance_column(headings: list[str]) -> int | None:
+    """The column of distances along the lap, if the positions give no unit of their own and so need the check."""
+    unitless = any(_split(heading) in (("x", ""), ("left_x", "")) for heading in headings)
+    found = (index for index, heading in enumerate(headings) if _DISTANCE.fullmatch(_letters(heading)))
+    return next(found, None) if unitless else None
 
 
 def is_header(headings: list[str]) -> bool:
@@ -75,8 +100,11 @@ def with_unit(heading: str, unit: str) -> str:
 def choose_columns(headings: list[str]) -> dict[str, tuple[int, float]]:
     """The columns that describe the road: each one's index, and its factor to metres or degrees."""
     chosen: dict[str, tuple[int, float]] = {}
+    plain = {_split(heading)[0] for heading in headings if not _is_stand_in(heading)}
     for index, heading in enumerate(headings):
         name, unit = _split(heading)
+        if _is_stand_in(heading) and (name in plain or any(position <= plain for position in POSITIONS[:2])):
+            continue
         if name is None:
             if _ABOUT_THE_ROAD.search(heading.strip().lower()):
                 raise RaceError(f"The column {heading!r} is not understood. Rename it to one of {', '.join(ALIASES)}.")
@@ -107,19 +135,6 @@ def project(longitude: Floats, latitude: Floats) -> tuple[Floats, Floats]:
     return x, y
 
 
-def _between_edges(columns: dict[str, Floats]) -> dict[str, Floats]:
-    left, right = (columns[f"{side}_x"] + 1j * columns[f"{side}_y"] for side in ("left", "right"))
-    centre, across = (left + right) / 2, left - right
-    width = np.abs(across)
-    road = {"x": centre.real, "y": centre.imag, "left_width": width / 2, "right_width": width / 2}
-    if "left_z" in columns:
-        # Which edge is on the driver's left follows from the order of the points, whatever the headings say.
-        handedness = np.sign((across * (ahead(centre) - centre).conj()).imag.sum())
-        road["z"] = (columns["left_z"] + columns["right_z"]) / 2
-        road["banking"] = handedness * np.degrees(np.arctan2(columns["left_z"] - columns["right_z"], width))
-    return road
-
-
 def centre_line(columns: dict[str, Floats]) -> dict[str, Floats]:
     """A Survey's columns, from any that `choose_columns` knows."""
     derived: dict[str, Floats] = {}
@@ -127,11 +142,15 @@ def centre_line(columns: dict[str, Floats]) -> dict[str, Floats]:
         derived["left_width"] = derived["right_width"] = columns["width"] / 2
     if "runoff" in columns:
         derived["left_runoff"] = derived["right_runoff"] = columns["runoff"]
+    has_line = POSITIONS[0] <= columns.keys() or POSITIONS[1] <= columns.keys()
+    # Beside a pair of edges, a line without widths is a racing line.
+    if POSITIONS[2] <= columns.keys() and not (has_line and "left_width" in derived | columns):
+        left, right = (columns[f"{side}_x"] + 1j * columns[f"{side}_y"] for side in ("left", "right"))
+        heights = (columns["left_z"], columns["right_z"]) if "left_z" in columns else None
+        others = {name: values for name, values in (derived | columns).items() if name in DEFAULTS}
+        return between_pairs(left, right, heights, others)
     if not POSITIONS[0] <= columns.keys():
-        if POSITIONS[1] <= columns.keys():
-            x, y = project(columns["longitude"], columns["latitude"])
-            columns = columns | {"x": x, "y": y}
-        else:
-            columns = columns | _between_edges(columns)
+        x, y = project(columns["longitude"], columns["latitude"])
+        columns = columns | {"x": x, "y": y}
     columns = derived | columns
     return {name: columns[name] for name in ("x", "y", *DEFAULTS) if name in columns}

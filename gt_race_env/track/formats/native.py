@@ -8,7 +8,7 @@ import numpy as np
 
 from gt_race_env.documents import check_format, parse_toml
 from gt_race_env.errors import RaceError
-from gt_race_env.track.formats.table import read_columns
+from gt_race_env.track.formats.table import read_table
 from gt_race_env.track.layout import Degrees, Layout, Margin, Section, Waypoint, Width
 from gt_race_env.track.road import DEFAULT_PRESET, Labels
 from gt_race_env.track.survey import Survey
@@ -61,8 +61,8 @@ def read_native(text: str, name: str) -> Layout | Survey:
     if "bank" in section:
         raise RaceError("bank applies only to waypoints. Give the centre_line a column named banking_deg.")
     try:
-        return Survey(read_columns(file.centre_line, section), labels)
-    except ValueError as error:
+        return Survey(read_table(file.centre_line, name, section).columns, labels, tidy=True)
+    except RaceError as error:
         raise RaceError(f"In centre_line: {error}") from None
 
 

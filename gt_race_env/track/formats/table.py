@@ -1,6 +1,8 @@
 """Tables of points, one a row, as scripts and spreadsheets write them."""
 
+import contextlib
 import csv
+import math
 import re
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -8,9 +10,17 @@ from itertools import zip_longest
 import numpy as np
 
 from gt_race_env.errors import RaceError
-from gt_race_env.track.formats.columns import centre_line, choose_columns, is_header, is_unit_row, with_unit
-from gt_race_env.track.ring import Floats
-from gt_race_env.track.road import Labels
+from gt_race_env.track.formats.columns import (
+    METRES,
+    centre_line,
+    choose_columns,
+    distance_column,
+    is_header,
+    is_unit_row,
+    with_unit,
+)
+from gt_race_env.track.ring import Floats, Plan
+from gt_race_env.track.road import SHORTEST_LAP, Labels
 from gt_race_env.track.survey import Survey, check_point_count
 
 SEPARATORS = (";", "\t", "|", ",", None)  # None stands for runs of spaces
@@ -19,6 +29,9 @@ LONGEST_HEADER = 10_000  # characters
 USUAL_HEADER = ["x_m", "y_m", "w_tr_right_m", "w_tr_left_m"]
 WIDEST_UNNAMED = 25.0  # m; a larger value in an unnamed column is no half-width
 LARGEST_VALUE = 1e12
+DISTANCE_SAMPLES = 300
+DISTANCE_TOLERANCE = 0.2
+DISTANCE_UNITS = (1.0, 0.3048, 1000.0, 1609.344)  # m; what a logger may count its distance in
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
 _QUOTED_DECIMAL = re.compile(r'"([-+]?\d+),(\d+)"')
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#{3,}[,;\t])")
@@ -102,8 +115,8 @@ def _unnamed(table: Floats) -> list[str]:
     return USUAL_HEADER[:2]
 
 
-def read_columns(text: str, usual: dict[str, float]) -> dict[str, Floats]:
-    """A Survey's columns from a table. `usual` gives values for columns that it may lack."""
+def read_table(text: str, name: str, usual: dict[str, float] | None = None) -> Survey:
+    """The circuit in a table. `usual` gives values for columns that it may lack."""
     lines = text.split("\n")
     start, separator, headings = _find_header(lines)
     if headings is None:
@@ -113,8 +126,30 @@ def read_columns(text: str, usual: dict[str, float]) -> dict[str, Floats]:
         chosen = choose_columns(headings)
         _check_row_length(lines, start, separator, len(headings))
         table = _read_numbers(lines, start, separator, [index for index, _ in chosen.values()])
-    columns = {name: table[:, place] * factor for place, (name, (_, factor)) in enumerate(chosen.items())}
-    return centre_line({name: np.full(len(table), value) for name, value in usual.items()} | columns)
+    columns = {column: table[:, place] * factor for place, (column, (_, factor)) in enumerate(chosen.items())}
+    implied_scale = 1.0
+    if (index := distance_column(headings or [])) is not None:
+        x, y = (columns.get(axis, columns.get(f"left_{axis}", table[:, 0])) for axis in "xy")
+        with contextlib.suppress(RaceError):  # the circuit does not need this column, so it may have holes
+            implied_scale = _implied_scale(x + 1j * y, _read_numbers(lines, start, separator, [index])[:, 0])
+    defaults = {column: np.full(len(table), value) for column, value in (usual or {}).items()}
+    return Survey(centre_line(defaults | columns), Labels(name), implied_scale=implied_scale)
+
+
+def _implied_scale(points: Plan, distance: Floats) -> float:
+    """The metres in a unit of the points, by their distances along the lap; 1 if those agree or say nothing."""
+    stride = len(points) // DISTANCE_SAMPLES + 1  # noise lengthens short steps
+    steps, advances = np.abs(np.diff(points[::stride])), np.diff(distance[::stride])
+    share_of_lap = any(math.isclose(np.ptp(distance), whole, rel_tol=0.02) for whole in (1, 100))
+    if share_of_lap or not steps.any():
+        return 1.0
+    low, scale, high = np.quantile(advances[steps > 0] / steps[steps > 0], (0.25, 0.5, 0.75))
+    in_step = 0 < high < low * (1 + DISTANCE_TOLERANCE)
+    if not in_step or any(math.isclose(scale * unit, 1, rel_tol=DISTANCE_TOLERANCE) for unit in DISTANCE_UNITS):
+        return 1.0
+    # Nobody logs a lap of under 100 m, so such distances are in kilometres.
+    scale *= 1000 if np.ptp(distance) < SHORTEST_LAP else 1
+    return next((unit for unit in METRES.values() if math.isclose(scale, unit, rel_tol=0.05)), float(f"{scale:.3g}"))
 
 
 def _check_row_length(lines: list[str], start: int, separator: str | None, heading_count: int) -> None:
@@ -127,7 +162,3 @@ def _check_row_length(lines: list[str], start: int, separator: str | None, headi
                 f"Line {index + 1} has more values than the header has names: {line[:120]!r}. "
                 "Name every column, and write numbers like 1234.5."
             )
-
-
-def read_table(text: str, name: str) -> Survey:
-    return Survey(read_columns(text, {}), Labels(name))
