@@ -1,11 +1,12 @@
 """A multi-agent racing benchmark: up to 20 cars at the limit of grip. Start with `parallel_env`."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import gymnasium
 import pettingzoo
 
+from gt_race_env.core.options import BatchOptions, takes
 from gt_race_env.envs.parallel import env, parallel_env
 from gt_race_env.envs.vector import vector_env
 from gt_race_env.errors import RaceError
@@ -42,12 +43,13 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 __version__ = "0.1.0"
 
 
-def sb3_env(num_races: int = 1, **options: Any) -> "SB3Races":
-    """A Stable-Baselines3 `VecEnv` with a slot for each driven car. It also takes `num_threads`."""
+@takes(BatchOptions)
+def sb3_env(options: BatchOptions) -> "SB3Races":
+    """Make a Stable-Baselines3 `VecEnv` of many races, with a slot for each driven car. It needs the `train` extra."""
     require("stable_baselines3", "train")
     from gt_race_env.envs.sb3 import SB3Races
 
-    return SB3Races(num_races, **options)
+    return SB3Races(options)
 
 
 gymnasium.register(

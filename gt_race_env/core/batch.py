@@ -14,6 +14,7 @@ from gt_race_env.core.bots import Bots, OnStep
 from gt_race_env.core.controller import Memories
 from gt_race_env.core.monitor import Monitor
 from gt_race_env.core.options import Options, check_max_cycles, read_teams
+from gt_race_env.core.rehearsal import rehearsed_actions
 from gt_race_env.core.reporter import Reporter, Transition
 from gt_race_env.core.reset_options import ResetOptions, ResetRequest, read_reset_options, read_tracks
 from gt_race_env.core.starter import Starter
@@ -62,7 +63,8 @@ class RaceBatch:
         self.cars = [car.with_grip(float(options.grip_scale)) for car in cars]
         self._car_kinds, self._full_pace = set(self.cars), np.ones(self.driven)
         self._rules, self._max_cycles = options.rules(), options.max_cycles
-        self._generators: seeds.Generators = []  # empty until the first reset
+        self._generators: seeds.Generators = []  # empty until they are first needed
+        self._started = False
         self._seeded = False  # by the caller
         self._just_ended: dict[int, RaceCopy] = {}  # the races that ended in the latest step, and have started again
         self.rewarder = Rewarder(options.reward, options.reward_options, options.team_reward, self.driven)
@@ -78,7 +80,7 @@ class RaceBatch:
     def __getstate__(self) -> tuple[Any, ...]:
         """A copy gets a new simulation, since the steppers' arrays are views that copying would detach."""
         kept = {name: value for name, value in vars(self).items() if name not in ("simulation", "monitor")}
-        return kept, self.simulation.tracks, self.snapshot() if self._generators else None
+        return kept, self.simulation.tracks, self.snapshot() if self._started else None
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         kept, tracks, snapshot = state
@@ -88,7 +90,7 @@ class RaceBatch:
         if snapshot is not None:
             self.restore(snapshot)
             self._just_ended = kept["_just_ended"]
-        if snapshot is not None and not kept["_seeded"]:
+        if self._generators and not kept["_seeded"]:
             # Wrappers make their batches by copying one env, which would otherwise all draw the same races.
             self._generators, self._seeded = seeds.seeded(None, self.num_races, []), False
 
@@ -103,8 +105,19 @@ class RaceBatch:
         self.require_started()
         return self.simulation.world
 
+    @property
+    def generators(self) -> seeds.Generators:
+        self._generators = seeds.seeded(None, self.num_races, self._generators)
+        return self._generators
+
+    def set_generator(self, random: np.random.Generator) -> None:
+        """Give the first race this generator, and each other race one that is spawned from it."""
+        if not isinstance(random, np.random.Generator):
+            raise RaceError(f"np_random must be a numpy.random.Generator, not {random!r}.")
+        self._generators, self._seeded = [random, *random.spawn(self.num_races - 1)], True
+
     def require_started(self) -> None:
-        if not self._generators:
+        if not self._started:
             raise RuntimeError("The race has not started. Call reset() first.")
 
     def par_time(self, track: Track) -> float:
@@ -182,15 +195,16 @@ class RaceBatch:
     def builtin_actions(self, pace: Any = None) -> np.ndarray:
         self.require_started()
         if pace is None:
-            return self.simulation.builtin_actions(self._full_pace)
+            return rehearsed_actions(self.simulation, self._full_pace)
         paces = checks.one_each("pace", pace, self.driven, "driven cars")
-        return self.simulation.builtin_actions(np.array([checks.number("pace", each, *PACE_RANGE) for each in paces]))
+        paces = [checks.number("pace", each, *PACE_RANGE) for each in paces]
+        return rehearsed_actions(self.simulation, np.array(paces))
 
     def actions_in_styles(self, styles: np.ndarray) -> np.ndarray:
         """What the built-in driver would do in each driven car, with `styles` as a DRIVER record for each."""
         records = self.world.cars["driver"][:, : self.driven]
         records[:] = styles
-        actions = self.simulation.builtin_actions(styles["pace"].copy())
+        actions = rehearsed_actions(self.simulation, styles["pace"].copy())
         records[:] = np.array(Style(), DRIVER)
         return actions
 
@@ -223,7 +237,7 @@ class RaceBatch:
         if snapshot.setup != self._setup():
             raise RaceError("That snapshot is from an env with other cars, rules, teams, policies or number of races.")
         self._weights = self.reporter.weights([race.track for race in snapshot.races])
-        self._generators, self._seeded = seeds.seeded(None, self.num_races, self._generators), True
+        self._generators, self._seeded = self.generators, True
         seeds.set_states(self._generators, snapshot.generators)
         self._just_ended, self._bots.controller.memories = {}, copy.deepcopy(snapshot.memories)
         self._begin(dict(enumerate(snapshot.races)))
@@ -263,6 +277,7 @@ class RaceBatch:
 
     def _begin(self, races: dict[int, RaceCopy]) -> None:
         self.simulation.copy_in(races)
+        self._started = True
         if self.monitor is not None and 0 in races:
             self.monitor.on_start()
 

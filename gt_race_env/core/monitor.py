@@ -1,5 +1,6 @@
-"""Rendering and recording a batch's first race."""
+"""Rendering a batch's races, and showing and recording its first."""
 
+import functools
 import logging
 import weakref
 from collections.abc import Callable, Sequence
@@ -21,6 +22,24 @@ if TYPE_CHECKING:
     from gt_race_env.view.windows.live import LiveView
 
 _Classify = Callable[[list[int], OnStep], list[list[dict[str, Any]]]]
+_MOST_PAINTERS = 64  # one for each circuit and size of field, at about 2 MB
+
+
+class Pictures(Sequence[np.ndarray]):
+    """A picture for each slot. Each is drawn when it is first read, since often only one of thousands is."""
+
+    def __init__(self, count: int, draw: Callable[[int], np.ndarray]) -> None:
+        self._slots, self._draw = range(count), functools.cache(draw)
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def __getitem__(self, index: Any) -> Any:
+        slots = self._slots[index]
+        return tuple(map(self._draw, slots)) if isinstance(index, slice) else self._draw(slots)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self[:],)
 
 
 class Monitor:
@@ -33,7 +52,7 @@ class Monitor:
         self._cars = simulation.world.cars[0]
         self._files = None if options.record is None else FileSeries(options.record)
         self._recorder: Recorder | None = None
-        self._painter: Painter | None = None
+        self._painter = functools.lru_cache(_MOST_PAINTERS)(_new_painter)
         self._window: LiveView | None = None
         self._wants_window = options.render_mode == "human"
 
@@ -42,14 +61,14 @@ class Monitor:
         options, simulation = self._options, self._simulation
         self._stop_recording()
         self._over = bool(simulation.world.races["over"][0])
-        entrants = tuple(
+        self._entrants = tuple(
             Entrant(name, driver, car.name, car.body.length, car.body.width, car.body.centre_of_mass_height, team)
             for name, driver, car, team in zip(
                 simulation.names, self.drivers, simulation.cars, self._teams, strict=True
             )
         )
         size, laps = simulation.world.races["size"][0], options.laps
-        self.meeting = Meeting(simulation.tracks[0], entrants[:size], laps and int(laps))
+        self.meeting = Meeting(simulation.tracks[0], self._entrants[:size], laps and int(laps))
         if self._files is not None:
             step, driven = 1 / int(options.decision_hz), int(options.num_cars)
             self._recorder = Recorder(self._files, self.meeting, self._time(), step, driven, self._reward_names)
@@ -75,23 +94,26 @@ class Monitor:
             self._window.show(self.moment())
 
     def moment(self) -> Moment:
-        frames = np.empty((1, len(self.meeting.entrants)), FRAME)
-        capture(self._cars, frames, 0)
-        return Moment(self._time(), frames[0])
+        return _moment(self._simulation.world.races[0], self._cars)
 
     def recordings(self) -> list[Path]:
         if self._recorder is not None:
             self._recorder.flush()
         return [] if self._files is None else list(self._files.paths)
 
-    def render(self) -> np.ndarray | None:
+    def render(self) -> Pictures | None:
+        """Return the view of each driven car as it is now, race by race."""
         if self._options.render_mode == "human":
             return None  # every step has drawn itself
-        from gt_race_env.view.drawing.picture import Painter
+        world, tracks, driven = self._simulation.world, list(self._simulation.tracks), int(self._options.num_cars)
+        races, cars = world.races.copy(), world.cars.copy()
 
-        if self._painter is None or self._painter.meeting != self.meeting:
-            self._painter = Painter(self.meeting)
-        return self._painter.draw(self.moment(), followed=0)
+        def draw(slot: int) -> np.ndarray:
+            race, followed = divmod(slot, driven)
+            meeting = self.meeting._replace(track=tracks[race], entrants=self._entrants[: races["size"][race]])
+            return self._painter(meeting).draw(_moment(races[race], cars[race]), followed)
+
+        return Pictures(len(races) * driven, draw)
 
     def close(self) -> None:
         self._stop_recording()
@@ -116,3 +138,15 @@ class Monitor:
         except NoDisplayError as error:  # not raised: PettingZoo's own tests run "human" without a display
             logging.getLogger("gt_race_env").warning(error)
         self._wants_window = False
+
+
+def _moment(race: np.void, cars: np.ndarray) -> Moment:
+    frames = np.empty((1, race["size"]), FRAME)
+    capture(cars, frames, 0)
+    return Moment(float(race["tick"] * TICK), frames[0])
+
+
+def _new_painter(meeting: Meeting) -> "Painter":
+    from gt_race_env.view.drawing.picture import Painter
+
+    return Painter(meeting)

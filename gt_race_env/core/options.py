@@ -1,53 +1,97 @@
-"""The options that every env takes. `docs/environments.md` explains each."""
+"""The options that every env takes. A new one is a field, its line under `Args` and its check, all in one class."""
 
 import dataclasses
 import difflib
-from collections.abc import Mapping
-from typing import Any
+import functools
+import inspect
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 
 from gt_race_env import checks
 from gt_race_env.errors import RaceError
+from gt_race_env.physics.car import Car
 from gt_race_env.physics.constants import TICKS_PER_SECOND
 from gt_race_env.race.starts import STARTS
 from gt_race_env.race.state import MAX_ACTION_DELAY, MAX_CARS, RACE
+from gt_race_env.task.custom import TelemetryFunction
+from gt_race_env.track.ribbon import Track
 
-RENDER_MODES = ("rgb_array", "human")
+TrackChoice = str | os.PathLike[str] | Track
+CarChoice = str | os.PathLike[str] | Car
+RenderMode = Literal["rgb_array", "human"]
+Ending = Literal["wall", "car", "off_course"]
+
+RENDER_MODES, ENDINGS = get_args(RenderMode), get_args(Ending)
 DECISION_RATES = tuple(rate for rate in range(1, TICKS_PER_SECOND + 1) if TICKS_PER_SECOND % rate == 0)
-ENDINGS = ("wall", "car", "off_course")
 MAX_LAPS = 10_000
 MAX_CYCLES = 2**62
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
+    """The options of a race. `docs/environments.md` explains each in full.
+
+    Args:
+        num_cars: The number of cars that you drive.
+        bots: The number of further cars that drive themselves. A race holds 20 cars in all.
+        track: A circuit's name, "generated:SEED", a file's path or a `Track`. A batch also takes a list.
+        car: "road", "gt3", "prototype", a file's path or a `Car`, or a list with one for each car and bot.
+        start: "grid" (standing), "rolling", or "spread" (moving, anywhere on the lap).
+        laps: The laps to the chequered flag, or None for no flag.
+        max_cycles: The steps until truncation. None allows three times par for each lap plus 60 s, or 150 s with no
+            flag.
+        observation: The names of observation groups, and your own functions of the telemetry.
+        observation_options: Those groups' settings, such as `{"course_points": 20}`.
+        reward: A preset's name, or `{term: weight}`, where a term is a name or your own function. Other terms are 0,
+            unless the key "preset" names a preset to change. None is each circuit's own preset.
+        reward_options: The exponents `wall_exponent` and `slip_exponent`.
+        decision_hz: The steps in a second, a divisor of 60. The physics always ticks at 60 Hz.
+        terminate_on: The mishaps that retire a driven car.
+        recovery: Whether a stuck car is put back on the road. An overturned one always is.
+        shortcut: False sends every car through PyBullet on every tick, as a slow reference for the same physics.
+        scenario: A kind of start for training, a list of them, or `{name: weight}`. It replaces `start`.
+        restarts: The situations of the "restart" scenario, each as `env.placements()` returns it.
+        bot_drivers: A driver for all the bots, or a list with one for each: a pace, a style, a policy or a callable.
+        bot_population: The drivers from which each bot draws one at every start.
+        teams: A team's name or number for each car and bot.
+        team_reward: The share of a car's reward that is its team's mean, from 0 to 1.
+        observation_noise: The standard deviation of the noise on each number of the flat observation, up to 10.
+        action_delay: The ticks of 1/60 s before a driven car's action takes effect, up to 60.
+        grip_scale: A factor on every car's tyre friction, from 0.2 to 2.
+        render_mode: "rgb_array" makes `render()` return pictures, and "human" shows the first race in a window.
+        record: The path of a replay file to write. A batch records its first race.
+    """
+
     num_cars: int = 8
     bots: int = 0
-    track: Any = "lakeside"
-    car: Any = "gt3"
+    track: TrackChoice | Sequence[TrackChoice] = "lakeside"
+    car: CarChoice | Sequence[CarChoice] = "gt3"
     start: str = "grid"
     laps: int | None = 3
     max_cycles: int | None = None
-    observation: Any = ("car", "course", "opponents")
-    reward: Any = None
+    observation: Sequence[str | TelemetryFunction] = ("car", "course", "opponents")
+    observation_options: Mapping[str, Any] | None = None
+    reward: str | Mapping[Any, float | str] | None = None
+    reward_options: Mapping[str, float] | None = None
     decision_hz: int = 10
-    render_mode: str | None = None
-    shortcut: bool = True
+    terminate_on: Ending | Collection[Ending] | None = ()
     recovery: bool = True
-    terminate_on: Any = ()
+    shortcut: bool = True
+    scenario: str | Sequence[str] | Mapping[str, float] | None = None
+    restarts: Sequence[Sequence[Mapping[str, float]]] | None = ()
     bot_drivers: Any = None
     bot_population: Any = None
-    scenario: Any = None
-    restarts: Any = ()
-    teams: Any = None
+    teams: Sequence[str | int] | None = None
     team_reward: float = 0.0
-    reward_options: Mapping[str, float] | None = None
-    observation_options: Mapping[str, Any] | None = None
     observation_noise: float = 0.0
     action_delay: int = 0
     grip_scale: float = 1.0
-    record: Any = None
+    render_mode: RenderMode | None = None
+    record: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         checks.whole_number("num_cars", self.num_cars, 1, MAX_CARS)
@@ -86,27 +130,80 @@ class Options:
         return [] if self.terminate_on is None else checks.as_list(self.terminate_on)
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainingOptions(Options):
+    """The same options, with the defaults of the Gymnasium and Stable-Baselines3 envs."""
+
+    num_cars: int = 1
+    start: str = "spread"
+    laps: int | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BatchOptions(TrainingOptions):
+    """The options of many races, which `RaceBatch` checks.
+
+    Args:
+        num_races: The number of races to step in one call, with up to 200,000 cars in all.
+        num_threads: The number of threads among which the races are split.
+    """
+
+    num_races: int = dataclasses.field(default=1, kw_only=False)
+    num_threads: int = 1
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class VectorOptions(BatchOptions):
+    """The options of Gymnasium's vector env.
+
+    Args:
+        autoreset_mode: When a race that has ended starts again: on the "NextStep", on the "SameStep", or, with
+            "Disabled", when you reset it.
+    """
+
+    autoreset_mode: AutoresetMode | Literal["NextStep", "SameStep", "Disabled"] = AutoresetMode.NEXT_STEP
+
+
 class UnknownOptionError(TypeError, RaceError):
     """A TypeError as any unknown keyword is, and a ValueError as any other bad option is."""
 
 
 OPTION_NAMES = tuple(field.name for field in dataclasses.fields(Options))
-TRAINING_DEFAULTS = {"num_cars": 1, "start": "spread", "laps": None}
+_Given = ParamSpec("_Given")
+_Options = TypeVar("_Options", bound=Options)
+_Env = TypeVar("_Env")
+
+
+def read_options(kind: Callable[..., _Options], /, *args: Any, **given: Any) -> _Options:
+    """Return `kind(*args, **given)`, with a better message than Python's for an unknown name."""
+    names = list(inspect.signature(kind).parameters)
+    for name in given:
+        if name not in names:
+            guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, names, n=1))
+            raise UnknownOptionError(f"Unknown option {name!r}.{guess} The options are: {', '.join(names)}.")
+    return kind(*args, **given)
+
+
+def takes(kind: Callable[_Given, _Options]) -> Callable[[Callable[[_Options], _Env]], Callable[_Given, _Env]]:
+    """Make a function of one options object take that class's fields instead, as editors and `help` then show."""
+
+    def decorate(build: Callable[[_Options], _Env]) -> Callable[_Given, _Env]:
+        @functools.wraps(build, assigned=("__module__", "__name__", "__qualname__"))
+        def make(*args: _Given.args, **given: _Given.kwargs) -> _Env:
+            return build(read_options(kind, *args, **given))
+
+        arguments = [inspect.cleandoc(each.__doc__ or "").partition("Args:")[2] for each in inspect.getmro(kind)]  # type: ignore[arg-type]
+        make.__doc__ = f"{inspect.getdoc(build)}\n\nArgs:{''.join(arguments)}"
+        returned = inspect.signature(build).return_annotation
+        make.__signature__ = inspect.signature(kind).replace(return_annotation=returned)  # type: ignore[attr-defined]
+        return make
+
+    return decorate
 
 
 def check_max_cycles(max_cycles: int | None) -> None:
     if max_cycles is not None:
         checks.whole_number("max_cycles", max_cycles, 1, MAX_CYCLES)
-
-
-def read_options(given: Mapping[str, Any], *own_options: str) -> Options:
-    """`own_options` names those that the adapter has already taken, for the error message."""
-    names = (*own_options, *OPTION_NAMES)
-    for name in given:
-        if name not in OPTION_NAMES:
-            guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, names, n=1))
-            raise UnknownOptionError(f"Unknown option {name!r}.{guess} The options are: {', '.join(names)}.")
-    return Options(**given)
 
 
 def read_teams(teams: Any, count: int) -> list[str | int] | None:

@@ -12,12 +12,14 @@ from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from gt_race_env.core.actions import action_space, read_action, read_agent_actions
 from gt_race_env.core.batch import RaceBatch, Snapshot
-from gt_race_env.core.options import RENDER_MODES, read_options
+from gt_race_env.core.options import RENDER_MODES, Options, takes
 from gt_race_env.core.reporter import Transition
 from gt_race_env.envs.common import RaceAccess
 from gt_race_env.errors import RaceError
 from gt_race_env.task.global_state import global_state, state_space
 from gt_race_env.versions import INTERFACE_VERSION
+
+_RACE_PROPERTIES = frozenset(name for name, value in vars(RaceAccess).items() if isinstance(value, property))
 
 
 class ParallelRace(RaceAccess, ParallelEnv):
@@ -29,10 +31,9 @@ class ParallelRace(RaceAccess, ParallelEnv):
         "is_parallelizable": True,
     }
 
-    def __init__(self, **options: Any) -> None:
-        self.batch = RaceBatch(read_options(options))
+    def __init__(self, options: Options) -> None:
+        self.batch = RaceBatch(options)
         self.metadata = self.metadata | {"render_fps": self.batch.options.decision_hz}
-        self.render_mode = self.batch.options.render_mode
         self.possible_agents = self.batch.names[: self.batch.driven]
         self.agents: list[str] = []
         self._live: list[str] = []  # the same as `agents`, which callers and wrappers may change
@@ -48,11 +49,21 @@ class ParallelRace(RaceAccess, ParallelEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[dict, dict]:
-        transition, reporter = self.batch.reset(seed, options), self.batch.reporter
-        self._adopt(transition)
+        """Start a race, and return the observations and the infos by agent.
+
+        Args:
+            seed: The seed of this race and those after it. With None, the generator goes on.
+            options: Any of "cars" (a placement for each), "grid" (the names from pole back) and "track".
+        """
+        transition, reporter = self._reset(seed, options), self.batch.reporter
         return self._by_agent(reporter.each_observation(transition)), self._by_agent(reporter.info_dicts(transition))
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+        """Drive for one step, and return the observations, rewards, terminations, truncations and infos by agent.
+
+        Args:
+            actions: The steering (positive is left) and pedal (negative brakes) of each of `agents`, from -1 to 1.
+        """
         batch, live = self.batch, self._live
         if not live:
             batch.require_started()
@@ -77,16 +88,23 @@ class ParallelRace(RaceAccess, ParallelEnv):
         return outcome
 
     def builtin_actions(self, pace: Any = None) -> dict[str, np.ndarray]:
-        """What the built-in driver would do now. `pace`, from 0.1 to 1, is one number or one per driven car."""
+        """Return what the built-in driver would do now, by agent.
+
+        Args:
+            pace: Its share of full speed, from 0.1 to 1: one number, or one for each driven car.
+        """
         return self._by_agent(self.batch.builtin_actions(pace)[0])
 
     def state(self) -> np.ndarray:
+        """Return the state of every car as one flat array, for a centralised critic."""
         return global_state(self.batch.world)[0]
 
     def render(self) -> np.ndarray | None:
-        return self._render()
+        """Return the view that follows "car_0", or None with `render_mode="human"`."""
+        return self._picture()
 
     def close(self) -> None:
+        """Finish any recording, and free the window and PyBullet's client."""
         self.batch.close()
 
     def _adopt(self, transition: Transition) -> None:
@@ -120,13 +138,11 @@ class TurnRace(parallel_to_aec_wrapper):
             return getattr(self.env, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
-    @property
-    def max_cycles(self) -> int:
-        return self.env.max_cycles
-
-    @max_cycles.setter
-    def max_cycles(self, max_cycles: int | None) -> None:
-        self.env.max_cycles = max_cycles
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _RACE_PROPERTIES:
+            setattr(self.env, name, value)
+        else:
+            self.__dict__[name] = value
 
     def step(self, action: Any) -> None:
         if not self.agents:
@@ -144,14 +160,16 @@ class TurnRace(parallel_to_aec_wrapper):
         if not isinstance(snapshot, TurnSnapshot):
             raise RaceError(f"restore needs what this env's snapshot() returns, not a {type(snapshot).__name__}.")
         self.env.restore(snapshot.race)
-        self.__dict__.update(copy.deepcopy(snapshot.turn), render_mode=self.render_mode)
+        self.__dict__.update(copy.deepcopy(snapshot.turn))
 
 
-def parallel_env(**options: Any) -> ParallelRace:
-    """A race behind PettingZoo's parallel API. `docs/environments.md` lists the options."""
-    return ParallelRace(**options)
+@takes(Options)
+def parallel_env(options: Options) -> ParallelRace:
+    """Make a race behind PettingZoo's parallel API, in which all cars act at once."""
+    return ParallelRace(options)
 
 
-def env(**options: Any) -> TurnRace:
-    """A race behind PettingZoo's AEC API, with the options of `parallel_env`."""
-    return TurnRace(ParallelRace(**options))
+@takes(Options)
+def env(options: Options) -> TurnRace:
+    """Make a race behind PettingZoo's AEC API, in which the cars choose in turn and then all move."""
+    return TurnRace(ParallelRace(options))

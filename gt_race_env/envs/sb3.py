@@ -1,35 +1,50 @@
 """The Stable-Baselines3 vector env. Importing this module loads torch."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
+from gt_race_env import checks
 from gt_race_env.core.actions import action_space
+from gt_race_env.core.options import BatchOptions
 from gt_race_env.envs.slots import SlotAccess
 from gt_race_env.errors import RaceError
+
+_OBSERVATION_COPIES = 3  # this step's, the last's and the terminal ones
 
 
 class SB3Races(SlotAccess, VecEnv):
     """Many races stepped in one call."""
 
-    def __init__(self, num_races: int = 1, num_threads: int = 1, **options: Any) -> None:
-        self._open(num_races, num_threads, options)
-        self.render_mode = self.batch.options.render_mode
+    def __init__(self, options: BatchOptions) -> None:
+        self._open(options, _OBSERVATION_COPIES)
         super().__init__(self.num_races * self.batch.driven, self.batch.observer.space(), action_space())
         self.metadata: dict[str, Any] = {**self.metadata, "render_fps": self.batch.options.decision_hz}
 
     def reset(self) -> VecEnvObs:
-        transition = self.batch.reset(self._seeds[0], self._options[0])
+        by_race = self._options[:: self.batch.driven]
+        shared = by_race.count(by_race[0]) == len(by_race)  # one dict may deal a list of tracks to the races
+        transition = self._reset(self._seeds[0], by_race[0] if shared else by_race)
         self._reset_seeds()
         self._reset_options()
         self.reset_infos = self.batch.reporter.info_dicts(transition)
         return self.batch.reporter.observations(transition)
 
+    def seed(self, seed: int | None = None) -> list[int]:
+        """Seed the next reset, and return each slot's seed. Race `i` gets `seed + i`."""
+        first = super().seed(seed)[0] or 0
+        return [first + slot // self.batch.driven for slot in range(self.num_envs)]
+
     def set_options(self, options: list[dict] | dict | None = None) -> None:
-        if isinstance(options, list) and any(each != options[0] for each in options):
-            raise RaceError("All races take the same reset options. Pass one dict.")
+        """Set the options of the next reset: one dict, or a list with one for each slot, the same within a race."""
+        driven = self.batch.driven
+        if isinstance(options, list):
+            checks.one_each("options", options, self.num_envs, "slots")
+            if any(each != options[slot - slot % driven] for slot, each in enumerate(options)):
+                raise RaceError("The slots of one race must have the same reset options.")
         super().set_options(options)
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -45,28 +60,38 @@ class SB3Races(SlotAccess, VecEnv):
                 infos[slot]["terminal_observation"] = observation
                 infos[slot]["TimeLimit.truncated"] = not transition.done.item(slot)
             batch.restart_at_once(races, transition)
+            starts, terms = transition.infos.ravel(), transition.terms.reshape(self.num_envs, -1)
+            for slot in dones.nonzero()[0].tolist():
+                values = (*starts.item(slot), *terms[slot].tolist())
+                self.reset_infos[slot] = dict(zip(reporter.info_keys, values, strict=True))
         return reporter.observations(transition), rewards, dones, infos
 
     def render(self, mode: str | None = None) -> np.ndarray | None:
-        """The first race."""
-        return self._render()
+        """Return the first slot's view. Another `mode` than the env's is handled as in any `VecEnv`."""
+        return self._picture() if mode in (None, self.render_mode) else super().render(mode)
 
-    def get_images(self) -> list[np.ndarray | None]:
-        return [self._render()]
+    def get_images(self) -> Sequence[np.ndarray | None]:
+        """Return the view that follows each slot's car."""
+        return self._pictures() or [None] * self.num_envs
 
     def close(self) -> None:
         self.batch.close()
 
-    # The slots are not separate envs, so each of these answers for the batch, once for each slot asked about.
-
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
+        """Return an attribute for each of the slots in `indices`, which answers for its own race."""
+        return self._get(attr_name, self._slots(indices))
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        setattr(self, attr_name, value)
+        """Set "max_cycles" for all slots. Anything else is refused, since it could not take effect."""
+        self._set(attr_name, value, self._slots(indices))
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        return [getattr(self, method_name)(*args, **kwargs)] * len(list(self._get_indices(indices)))
+        """Call a method for each of the slots in `indices`, which answers for its own race."""
+        return self._call(method_name, self._slots(indices), *args, **kwargs)
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        return [False for _ in self._slots(indices)]
+
+    def _slots(self, indices: VecEnvIndices) -> list[int]:
+        slots = range(self.num_envs)
+        return list(slots) if indices is None else [slots[index] for index in checks.as_list(indices)]

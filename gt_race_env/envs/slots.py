@@ -1,26 +1,110 @@
 """What the two batched envs share: one slot for each driven car, race by race."""
 
 import copy
+import functools
+import inspect
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import psutil
 
-from gt_race_env.core.actions import read_slot_actions
+from gt_race_env.core.actions import action_space, read_slot_actions
 from gt_race_env.core.batch import RaceBatch
-from gt_race_env.core.options import TRAINING_DEFAULTS, read_options
+from gt_race_env.core.options import BatchOptions
 from gt_race_env.core.reporter import Transition
-from gt_race_env.envs.common import RaceAccess
+from gt_race_env.envs.common import RaceAccess, refusal, shows
+from gt_race_env.errors import RaceError
+
+_SLOT_METHODS = ("builtin_actions", "car_masks")  # these return a row for each slot
+_BATCH_METHODS = ("reset", "step", "step_async", "step_wait")  # these have no meaning for one slot
+_GIB = 2**30
 
 
+@shows(BatchOptions)
 class SlotAccess(RaceAccess):
-    def _open(self, num_races: int, num_threads: int, options: dict[str, Any], *own_options: str) -> None:
-        checked = read_options(TRAINING_DEFAULTS | options, "num_races", "num_threads", *own_options)
-        self.batch = RaceBatch(checked, num_races, num_threads)
-        self.num_races = self.batch.num_races
+    num_races: int
+
+    def _open(self, options: BatchOptions, copies: int) -> None:
+        """`copies` is how many arrays as large as a step's observations the adapter and its caller hold at once."""
+        self.batch = RaceBatch(options, options.num_races, options.num_threads)
+        race_bytes = sum(part.nbytes for part in self.batch.observer.allocate(1).values())
+        needed, free = copies * race_bytes * self.batch.num_races, psutil.virtual_memory().available
+        if needed > free:
+            raise RaceError(
+                f"The observations of {self.num_races:,} races need {needed / _GIB:,.1f} GiB of memory, and "
+                f"{free / _GIB:,.1f} GiB is free. Use fewer races or cars, or smaller images."
+            )
 
     def builtin_actions(self, pace: Any = None) -> np.ndarray:
-        """What the built-in driver would do in each slot. `pace` is one number, or one per driven car of a race."""
+        """Return what the built-in driver would do in each slot.
+
+        Args:
+            pace: Its share of full speed, from 0.1 to 1: one number, or one for each driven car of a race.
+        """
         return self.batch.builtin_actions(pace).reshape(-1, 2)
+
+    # Both libraries reach "each env" by an attribute's name. These answer as an env of that slot's race would.
+
+    def _get(self, name: str, slots: Sequence[int]) -> list[Any]:
+        tracks, of_track = (
+            self.batch.simulation.tracks,
+            {
+                "track": lambda track: track,
+                "par_time": self.batch.par_time,
+                "max_cycles": self.batch.step_limit,
+            },
+        )
+        if name in of_track:
+            return [of_track[name](tracks[slot // self.batch.driven]) for slot in slots]
+        if name == "np_random":
+            return [self.batch.generators[slot // self.batch.driven] for slot in slots]
+        spaces = {"observation_space": self.batch.observer.space, "action_space": action_space}
+        value = spaces[name]() if name in spaces else getattr(self, name)
+        if inspect.ismethod(value):
+            return [functools.partial(self._call_one, name, slot) for slot in slots]
+        return [value] * len(slots)
+
+    def _set(self, name: str, value: Any, slots: Sequence[int]) -> None:
+        if name in self.batch.options.__dataclass_fields__ and name != "max_cycles":
+            raise refusal(name)
+        if name != "max_cycles":
+            raise RaceError(f"The slots of a batch hold no attribute {name!r}. Only max_cycles can be set.")
+        self._require_all(name, slots)
+        self.max_cycles = value
+
+    def _call(self, name: str, slots: Sequence[int], /, *args: Any, **kwargs: Any) -> list[Any]:
+        if name == "get_wrapper_attr":
+            return self._get(*args, slots=slots, **kwargs)  # type: ignore[misc]
+        if name == "set_wrapper_attr":
+            self._set(*args, slots=slots)  # type: ignore[misc]
+            return [True] * len(slots)
+        if name in _BATCH_METHODS:
+            raise RaceError(f"The slots of a batch cannot {name} one by one. Call the batch's own {name}.")
+        if name == "render":
+            pictures = self._pictures()
+            return [None if pictures is None else pictures[slot] for slot in slots]
+        method, races = getattr(self, name), [slot // self.batch.driven for slot in slots]
+        if name in _SLOT_METHODS:
+            return list(method(*args, **kwargs)[list(slots)])
+        if name == "telemetry":
+            channels = {key: np.split(values, self.num_races) for key, values in method().items()}
+            return [{key: parts[race] for key, parts in channels.items()} for race in races]
+        signature = inspect.signature(method)
+        if "race" in signature.parameters:
+            if "race" in signature.bind(*args, **kwargs).arguments:
+                raise RaceError(f"Each slot's {name} is for its own race, so leave out the race.")
+            answers = {race: method(*args, race=race, **kwargs) for race in dict.fromkeys(races)}
+            return [answers[race] for race in races]
+        self._require_all(name, slots)
+        return [method(*args, **kwargs)] * len(slots)
+
+    def _call_one(self, name: str, slot: int, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call(name, [slot], *args, **kwargs)[0]
+
+    def _require_all(self, name: str, slots: Sequence[int]) -> None:
+        if len(set(slots)) < self.num_races * self.batch.driven:
+            raise RaceError(f"{name} is for the whole batch, not for some of its slots.")
 
     def _read_actions(self, actions: Any) -> np.ndarray:
         self.batch.require_started()

@@ -1,5 +1,6 @@
 """The Gymnasium vector env."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -8,31 +9,29 @@ from gymnasium.vector.utils import batch_space
 
 from gt_race_env import checks
 from gt_race_env.core.actions import action_space
-from gt_race_env.core.options import RENDER_MODES
+from gt_race_env.core.options import RENDER_MODES, VectorOptions, takes
 from gt_race_env.core.reporter import Transition
 from gt_race_env.core.reset_options import ResetRequest
+from gt_race_env.envs.common import shows
+from gt_race_env.envs.single import gymnasium_options
 from gt_race_env.envs.slots import SlotAccess
 from gt_race_env.errors import RaceError
 
 _MODES = {mode.value: mode for mode in AutoresetMode}
+_OBSERVATION_COPIES = 7  # this step's, the last's, the final ones, and four in the bounds of the batched space
 
 
+@shows(VectorOptions)
 class VectorRaces(SlotAccess, VectorEnv):
     """Many races stepped in one call."""
 
     metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
-    def __init__(
-        self,
-        num_races: int = 1,
-        num_threads: int = 1,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        **options: Any,
-    ) -> None:
-        mode = _MODES[checks.choice("autoreset_mode", getattr(autoreset_mode, "value", autoreset_mode), _MODES)]
-        self._open(num_races, num_threads, options, "autoreset_mode")
+    def __init__(self, options: VectorOptions) -> None:
+        given = getattr(options.autoreset_mode, "value", options.autoreset_mode)
+        mode = _MODES[checks.choice("autoreset_mode", given, _MODES)]
+        self._open(options, _OBSERVATION_COPIES)
         self.metadata = self.metadata | {"autoreset_mode": mode, "render_fps": self.batch.options.decision_hz}
-        self.render_mode = self.batch.options.render_mode
         self.num_envs = self.num_races * self.batch.driven
         self.single_observation_space = self.batch.observer.space()
         self.single_action_space = action_space()
@@ -45,14 +44,24 @@ class VectorRaces(SlotAccess, VectorEnv):
         self._ended: list[int] = []  # the races to start again on the next step
 
     def reset(self, *, seed: Any = None, options: ResetRequest = None) -> tuple[Any, dict[str, Any]]:
+        """Start every race, and return the observations and the infos by slot.
+
+        Args:
+            seed: Race `i` is seeded with `seed + i`, or with its entry in a list. With None, the generators go on.
+            options: A dict with any of "cars", "grid" and "track", or a list with one for each race. With
+                `autoreset_mode="Disabled"`, `{"reset_mask": mask}` starts only the races whose slots are true.
+        """
         if isinstance(options, dict) and "reset_mask" in options:
             return self._reset_some(seed, **options)
-        transition = self.batch.reset(seed, options)
-        super().reset(seed=None if seed is None or checks.is_list(seed) else int(seed))
-        self._adopt(transition)
+        transition = self._reset(seed, options)
         return self.batch.reporter.observations(transition), self._infos(transition, self._full_masks.copy())
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        """Drive for one step, and return the observations, rewards, terminations, truncations and infos by slot.
+
+        Args:
+            actions: A row for each slot, with its steering (positive is left) and pedal (negative brakes).
+        """
         batch = self.batch
         transition = batch.step(self._read_actions(actions))
         if self._ended:
@@ -69,9 +78,37 @@ class VectorRaces(SlotAccess, VectorEnv):
         return batch.reporter.observations(transition), rewards, terminations, ended ^ terminations, infos
 
     def render(self) -> Any:
-        """The first race, as a tuple of one frame."""
-        frame = self._render()
-        return None if frame is None else (frame,)
+        """Return a sequence with the view that follows each slot's car, or None with `render_mode="human"`."""
+        return self._pictures()
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Call a method for each slot, or read an attribute, as Gymnasium's own vector envs do.
+
+        Args:
+            name: The method or attribute. Each slot answers for its own race.
+            *args: The method's arguments.
+            **kwargs: Its keyword arguments.
+        """
+        if name.endswith("_wrapper_attr") or inspect.ismethod(getattr(self, name)):
+            return tuple(self._call(name, range(self.num_envs), *args, **kwargs))
+        return tuple(self._get(name, range(self.num_envs)))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Return `call(name)`."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set an attribute of every slot.
+
+        Args:
+            name: Only "max_cycles" can be set.
+            values: One value, or a list with the same value for each slot.
+        """
+        if name == "max_cycles":
+            values, *others = checks.one_each(name, values, self.num_envs, "slots")
+            if any(other != values for other in others):
+                raise RaceError("max_cycles is for the whole batch, so give every slot the same value.")
+        self._set(name, values, range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
         self.batch.close()
@@ -101,14 +138,12 @@ class VectorRaces(SlotAccess, VectorEnv):
         return {"final_obs": observations, "_final_obs": ended.copy(), "final_info": infos, "_final_info": ended.copy()}
 
 
-def vector_env(num_races: int = 1, **options: Any) -> VectorRaces:
-    """A Gymnasium `VectorEnv` with a slot for each driven car. It also takes `num_threads` and `autoreset_mode`."""
-    return VectorRaces(num_races, **options)
+@takes(VectorOptions)
+def vector_env(options: VectorOptions) -> VectorRaces:
+    """Make a Gymnasium `VectorEnv` of many races, with a slot for each driven car, race by race."""
+    return VectorRaces(options)
 
 
 def make_vec(num_envs: int = 1, max_episode_steps: int | None = None, **options: Any) -> VectorRaces:
-    """What `gymnasium.make_vec` calls."""
-    if options.get("num_cars", 1) != 1:
-        raise RaceError("A Gymnasium env drives one car. Add others with bots, or use gt_race_env.vector_env.")
-    options.setdefault("max_cycles", max_episode_steps)
-    return VectorRaces(num_envs, **options)
+    """Make the env that `gymnasium.make_vec` returns."""
+    return vector_env(num_envs, **gymnasium_options(options, max_episode_steps))

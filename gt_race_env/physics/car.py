@@ -16,6 +16,7 @@ from gt_race_env.errors import RaceError
 FORMAT_VERSION = 1
 MAX_GEARS = 10
 MAX_FILE_BYTES = 100_000
+_MOST_TIPPING = 1.1  # friction × centre of mass height, as a multiple of the car's own
 _SHIPPED = Path(__file__).parent / "cars"
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -128,9 +129,12 @@ class Car(_Table, frozen=True):
     aids: Aids
 
     def with_grip(self, scale: float) -> "Car":
+        """Return this car with its friction scaled, and lowered if need be, so that it slides before it tips over."""
         front, rear = self.tyres.friction
         tyres = msgspec.structs.replace(self.tyres, friction=(front * scale, rear * scale))
-        return msgspec.structs.replace(self, tyres=tyres)
+        height = self.body.centre_of_mass_height * min(1.0, _MOST_TIPPING / scale)
+        body = msgspec.structs.replace(self.body, centre_of_mass_height=height)
+        return msgspec.structs.replace(self, tyres=tyres, body=body)
 
 
 def shipped_cars() -> tuple[str, ...]:

@@ -99,7 +99,7 @@ def run_races(
         slowest_pace: A driven car is retired if it falls 50 s behind a pace car that runs at this share of par speed.
         **options: Those of `vector_env`. By default each listed driver has a car, for three laps from the grid.
     """
-    options = {"num_cars": len(checks.as_list(drivers)), "start": "grid", "laps": 3} | options
+    options = {"num_cars": len(checks.as_list(drivers)), "start": "grid", "laps": 3, **options}
     with contextlib.closing(vector_env(num_races, autoreset_mode="Disabled", **options)) as env:
         env.reset(seed=seed, options=reset_options(env) if callable(reset_options) else reset_options)
         returns = np.zeros(env.num_envs)

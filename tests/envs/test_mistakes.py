@@ -91,7 +91,7 @@ def test_a_bad_option(options, message):
         ({"num_races": 0}, "num_races.*1 to"),
         ({"num_races": 10**9}, "num_races.*200,000"),
         ({"num_threads": 0}, "num_threads.*1 to"),
-        ({"num_envs": 4}, "num_envs.*options are: num_races, num_threads"),
+        ({"num_envs": 4}, "num_envs.*options are: num_races, .*num_threads"),
         ({"autoreset_mode": "Never"}, "Never.*'NextStep', 'SameStep', 'Disabled'"),
     ],
 )

@@ -37,6 +37,7 @@ def compare_episodes(ours, theirs):
         assert_equal((observations, rewards, dones), (expected[0], expected[1].astype(np.float32), expected[2]))
         assert (rewards.dtype, dones.dtype) == (np.float32, bool)
         assert_equal([{"TimeLimit.truncated": False} | info for info in infos], list(expected[3]))
+        assert ours.reset_infos == list(theirs.reset_infos)
         endings |= {info["TimeLimit.truncated"] for info in infos if "terminal_observation" in info}
     return endings
 
