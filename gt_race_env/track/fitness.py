@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from gt_race_env.errors import RaceError
-from gt_race_env.track.ring import Floats, Plan, blur, derivative, lowest_nearby, turns
-from gt_race_env.track.road import NARROWEST_ROAD, RESIZE_ADVICE, Road, check_length, describe_place
-from gt_race_env.track.walls import FOLD_LIMIT, VERGE
+from gt_race_env.track.ring import Floats, Plan, ahead, blur, derivative, highest_nearby, lowest_nearby, turns
+from gt_race_env.track.road import NARROWEST_ROAD, RESIZE_ADVICE, SAMPLE_SPACING, Road, check_length, describe_place
+from gt_race_env.track.walls import FOLD_LIMIT, LEAST_INSIDE, TIGHTEST_FOLD, VERGE, WIDTH_REACH, verge_for
 
 STEEPEST_SLOPE = 0.5
 MOST_TIGHT_SHARE = 0.06  # of the lap may turn more tightly than its own width allows
@@ -15,15 +15,29 @@ EASING_ROUNDS = 40
 EASING_REACH = 8  # samples either way
 EDGE_SEARCH, EDGE_BLUR = 30, 4  # samples either way
 EDGE_STEPS = 4
-LEAST_INSIDE = 1.0  # m of road that easing leaves inside the centre line
+
+
+def _curvature(centre: Plan) -> Floats:
+    chords = ahead(centre) - centre
+    return turns(chords) / np.abs(chords)
 
 
 def _fold(road: Road) -> tuple[Floats, Floats]:
     """Curvature × the distance to the nearest possible inside wall, and the inside's width."""
-    chords = road.chords()
-    curvature = turns(chords) / np.abs(chords)
+    curvature = _curvature(road.centre)
     inside = np.where(curvature > 0, road.left_width, road.right_width)
     return np.abs(curvature) * (inside + VERGE), inside
+
+
+def _can_gain_verge(road: Road, eased: Plan) -> np.ndarray:
+    """Where a bend is too tight for a verge inside it, and the `eased` line is gentler. A half circle only shrinks."""
+    curvature = _curvature(road.centre)
+    left, right = (
+        highest_nearby(width + verge_for(runoff, road.kerb), round(WIDTH_REACH / SAMPLE_SPACING))
+        for width, runoff in ((road.left_width, road.left_runoff), (road.right_width, road.right_runoff))
+    )
+    now, after = (highest_nearby(np.abs(values), 2 * EASING_REACH) for values in (curvature, _curvature(eased)))
+    return (np.maximum(curvature * left, -curvature * right) > TIGHTEST_FOLD) & (after < now)
 
 
 def _to_edge(centre: Plan, width: Floats, index: np.ndarray, start: Plan, outward: Plan) -> Floats:
@@ -37,15 +51,16 @@ def _to_edge(centre: Plan, width: Floats, index: np.ndarray, start: Plan, outwar
 
 
 def _ease_tight_bends(original: Road) -> Road:
-    """Move the centre line towards the inside where the cross-sections would meet. The edges stay in place."""
+    """Move the centre line towards the inside where a bend leaves its wall no room. The edges stay in place."""
     road = original
     for _ in range(EASING_ROUNDS):
         fold, inside = _fold(road)
-        loose = (fold < FOLD_LIMIT) | (inside < LEAST_INSIDE)
+        eased = blur(road.centre, EASING_REACH)
+        loose = ((fold < FOLD_LIMIT) & ~_can_gain_verge(road, eased)) | (inside < LEAST_INSIDE)
         if loose.all():
             break
         share = blur(1.0 - lowest_nearby(loose.astype(float), EASING_REACH), EASING_REACH)
-        centre = road.centre + share * (blur(road.centre, EASING_REACH) - road.centre)
+        centre = road.centre + share * (eased - road.centre)
         moved = np.flatnonzero(share)
         leftward = 1j * np.exp(1j * np.angle(derivative(centre)[moved]))
         left, right = road.left_width.copy(), road.right_width.copy()

@@ -11,7 +11,7 @@ from gt_race_env.track.corners import Corner, find_corners, kerb_cover, reversed
 from gt_race_env.track.ring import Plan, ahead, derivative, distances, even_indices, turns
 from gt_race_env.track.road import DEFAULT_PRESET, Labels, Road, reversed_name
 from gt_race_env.track.stations import STATION, STATION_SPACING
-from gt_race_env.track.walls import VERGE, place_wall, room_beside
+from gt_race_env.track.walls import VERGE, place_wall, room_beside, verge_for, width_within
 
 SIDES = {1: "left", -1: "right"}
 DIGEST_STEP = 1e-3  # m; the digest ignores the last bits, which differ between machines
@@ -103,8 +103,9 @@ def build_track(road: Road, labels: Labels) -> Track:
     wanted = {side: widths[side] + np.maximum(runoffs[side], road.kerb + VERGE) for side in SIDES}
     room = room_beside(road.centre, tangent, widths, max(wall.max() for wall in wanted.values()), spacing)
     for side, name in SIDES.items():
-        wall = place_wall(np.minimum(wanted[side], room[side]), widths[side], side * curvature, spacing)
-        width = np.minimum(widths[side], wall - VERGE)
+        verge = verge_for(runoffs[side], road.kerb)
+        wall = place_wall(wanted[side], room[side], widths[side], road.kerb, verge, side * curvature, spacing)
+        width = widths[side] = width_within(wall, verge, widths[side], widths[-side])
         stations[f"{name}_wall"], stations[f"{name}_width"] = wall, width
-        stations[f"{name}_kerb"] = np.clip(wall - VERGE - width, 0.0, kerbs[side])
+        stations[f"{name}_kerb"] = np.clip(wall - verge - width, 0.0, kerbs[side])
     return Track(labels.name, length, stations, corners, labels.reward_preset)

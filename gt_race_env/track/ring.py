@@ -67,6 +67,11 @@ def lowest_nearby(values: Floats, reach: int) -> Floats:
     return lowest
 
 
+def highest_nearby(values: Floats, reach: int) -> Floats:
+    """The maximum over `reach` samples either way."""
+    return -lowest_nearby(-values, reach)
+
+
 def gentle_below(values: Floats, change: Floats) -> Floats:
     """The highest curve under `values` that moves by at most `change` from each sample to the next."""
     count = len(values)

@@ -2,10 +2,16 @@
 
 import numpy as np
 
-from gt_race_env.track.ring import Floats, Plan, ahead, blur, gentle_below, lowest_nearby
+from gt_race_env.track.ring import Floats, Plan, ahead, blur, gentle_below, highest_nearby, lowest_nearby
 
 FOLD_LIMIT = 0.78  # curvature × distance to the inside wall; at 1 the cross-sections would meet
+TIGHTEST_FOLD = 0.9  # the same, where a wall would otherwise stand within OVERHANG of the kerb
 VERGE = 0.4  # m, the least between a kerb and its wall
+OVERHANG = 2.6  # m beyond the edge that a car with its two far wheels on the road can reach, inside a hairpin
+RUNOFF_SLACK = 1.0  # m that smoothing a wall may take from the run-off that was asked for
+WIDTH_REACH = 12.0  # m either way; a wall is too short inside a hairpin to follow the width any more closely
+DRIVABLE_WIDTH = 6.0  # m; no road is made narrower than this for the sake of a verge
+LEAST_INSIDE = 1.0  # m of road that stays on the inner side of the centre line
 WALL_TAPER = 0.2  # m sideways per metre of wall
 WALL_BLUR = 4  # stations either way
 WALL_GAP = 1.5  # m between the walls of stretches that run side by side
@@ -64,14 +70,30 @@ def room_beside(
     return room
 
 
-def place_wall(wanted: Floats, width: Floats, inward_curvature: Floats, spacing: float) -> Floats:
-    """One side's distance to the wall: smooth, outside the asphalt where a bend allows, and within `wanted`."""
-    fold = FOLD_LIMIT / np.maximum(inward_curvature, 1e-9)
-    least = -lowest_nearby(-(width + VERGE), WALL_BLUR)
-    wall = np.maximum(lowest_nearby(wanted, WALL_BLUR), least)
+def verge_for(runoff: Floats, kerb: Floats) -> Floats:
+    """The space to keep between road and wall. It is under OVERHANG only where the source asks for a close wall."""
+    return np.clip(runoff - kerb - RUNOFF_SLACK, VERGE, OVERHANG)
+
+
+def place_wall(
+    wanted: Floats, room: Floats, width: Floats, kerb: Floats, verge: Floats, inward_curvature: Floats, spacing: float
+) -> Floats:
+    """One side's distance to the wall: smooth, within `wanted` and `room`, and a `verge` from the road if it can be."""
+    # For its verge a road may take more than its half of a shared gap, up to the other stretch's asphalt.
+    needed = width + np.clip(2 * (room - width) + WALL_GAP, VERGE, verge)
+    bend = np.maximum(inward_curvature, 1e-9)
+    fold = np.clip(highest_nearby(needed + kerb, round(WIDTH_REACH / spacing)), FOLD_LIMIT / bend, TIGHTEST_FOLD / bend)
+    least = highest_nearby(needed, WALL_BLUR)
+    wall = np.maximum(lowest_nearby(np.minimum(wanted, room), WALL_BLUR), least)
     wall = np.minimum(wall, lowest_nearby(fold, WALL_BLUR))
     # Inside a bend the wall is shorter than the centre line, so it has less room to taper.
     wall_step = spacing * lowest_nearby(np.minimum(1.0, 1.0 - inward_curvature * wall), WALL_BLUR // 2)
     taper = WALL_TAPER * wall_step
     wall = np.maximum(gentle_below(wall, taper), -gentle_below(-least, taper))
     return blur(np.minimum(wall, gentle_below(lowest_nearby(fold, WALL_BLUR), taper)), WALL_BLUR)
+
+
+def width_within(wall: Floats, verge: Floats, width: Floats, other_width: Floats) -> Floats:
+    """One side's width. Where the wall could not stand back, the asphalt gives way while the road stays drivable."""
+    narrowest = np.maximum(DRIVABLE_WIDTH - other_width, LEAST_INSIDE)
+    return np.minimum(width, np.clip(narrowest, wall - verge, wall - VERGE))

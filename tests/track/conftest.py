@@ -69,7 +69,7 @@ def assert_sound():
             np.testing.assert_allclose(change(stations[value]) / run, stations[rate], atol=tolerance)
         for side, sign in (("left", 1), ("right", -1)):
             wall, width, kerb = (stations[f"{side}_{part}"] for part in ("wall", "width", "kerb"))
-            assert (sign * stations["curvature"] * wall).max() <= 0.8
+            assert (sign * stations["curvature"] * wall).max() <= 0.91
             assert (wall - width - kerb).min() >= 0.39
             assert width.min() > 0.5
             assert kerb.min() >= 0

@@ -133,9 +133,9 @@ def test_a_sharp_corner_moves_the_centre_line_within_the_road(track_of, stadium,
     assert_sound(track)
     assert gap_to(track.centre, points).max() > 0.5
     np.testing.assert_allclose(gap_to(edge(track, "width", "right"), points), 6.0, atol=0.3)
-    # The island inside is only 2 m wide, and the wall round it may not taper faster than any other.
+    # The island inside is only 2 m wide, so it grows to hold a wall with a verge on either side.
     inside = gap_to(edge(track, "width", "left"), points)
-    assert 3.5 < inside.min() <= inside.max() < 6.1
+    assert 2.0 < inside.min() <= inside.max() < 6.1
 
 
 def test_square_corners_are_rounded(track_of, assert_sound):
