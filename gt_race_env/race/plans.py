@@ -8,7 +8,7 @@ import numpy as np
 from gt_race_env.physics.car import Car
 from gt_race_env.physics.par import line_margin, narrowest, reference_lap, speed_profile
 from gt_race_env.race.state import EDGES, PLAN
-from gt_race_env.track.racing_line import racing_line
+from gt_race_env.track.racing_line import refined_line
 from gt_race_env.track.ribbon import Track
 from gt_race_env.track.stations import STATION
 
@@ -30,7 +30,7 @@ def plan_for(track: Track, car: Car) -> np.ndarray:
     plans = _PLANS.setdefault(track, {})
     if car not in plans:
         lap = reference_lap(track, car)
-        line = racing_line(track, min(line_margin(car) + _EXTRA_MARGIN, narrowest(track) / 2))
+        line = refined_line(track, min(line_margin(car) + _EXTRA_MARGIN, narrowest(track) / 2), lap.line)
         cornering, braking = (_CORNERING, _BRAKING) if car.aids.abs else _WITHOUT_ABS
         plan = np.empty(len(track.stations), PLAN)
         plan["offset"], plan["heading"], plan["curvature"] = line.offset, line.heading, line.curvature
@@ -73,7 +73,8 @@ class TrackTables:
         # concatenate makes a new dtype object, which numba would compare field by field on every call.
         stations = np.concatenate([track.stations for track in self.tracks]).view(STATION)
         plans = np.concatenate([plan_for(track, car) for track in self.tracks for car in kinds]).view(PLAN)
-        self.arrays = stations, _edges_of(stations), plans  # the last three fields of a World
+        edges = np.concatenate([_edges_of(track.stations) for track in self.tracks]).view(EDGES)
+        self.arrays = stations, edges, plans  # the last three fields of a World
 
     def point_at(self, track: Track, race: np.ndarray, cars: np.ndarray) -> None:
         """Tell a race and its cars where their track is in these tables."""

@@ -20,10 +20,11 @@ STRAIGHT_WEIGHT = 0.05  # what curvature costs where no grip is in use, relative
 WEIGHT_BLUR = 8  # stations either way
 CURVATURE_BLUR = 2  # stations either way
 LEAST_ROOM = 1e-3  # m between the two bounds, where the margin leaves none
-FIRST_BARRIER, LAST_BARRIER, BARRIER_DECAY = 1e-5, 1e-11, 0.4
+FIRST_BARRIER, LAST_BARRIER, BARRIER_DECAY = 1e-4, 1e-11, 0.4
 SETTLED = 0.01  # m; the search ends when no point moves further than this
-MAX_ITERATIONS = 50
+MAX_ITERATIONS = 100
 BOUNDARY_SHARE = 0.99  # of the way to a bound that one step may go
+LEAST_FORCE_SHARE = 0.1  # of a bound's force that is left after one step
 INWARD = np.array([[1.0], [-1.0]])  # from the right bound and from the left
 
 
@@ -43,11 +44,14 @@ def racing_line(track: Track, margin: float) -> RacingLine:
     """The line that stays `margin` metres inside the asphalt's edges. It is cached and read-only."""
     lines = _lines.setdefault(track, {})
     if margin not in lines:
-        bounds = np.stack([margin - track.stations["right_width"], track.stations["left_width"] - margin])
-        bounds -= INWARD * np.maximum(LEAST_ROOM - (bounds[1] - bounds[0]), 0.0) / 2
-        draft = _describe(track, _best_offset(track, bounds, np.ones(len(track.stations))))
-        lines[margin] = _describe(track, _best_offset(track, bounds, _curvature_weight(draft)))
+        draft = _describe(track, _best_offset(track, margin, np.ones(len(track.stations))))
+        lines[margin] = refined_line(track, margin, draft)
     return lines[margin]
+
+
+def refined_line(track: Track, margin: float, draft: RacingLine) -> RacingLine:
+    """The second pass alone: the line for this `margin`, weighted by the grip that `draft` takes."""
+    return _describe(track, _best_offset(track, margin, _curvature_weight(draft)))
 
 
 def _bends(points: Plan) -> tuple[Plan, Floats, Floats, Floats]:
@@ -105,9 +109,11 @@ def _longest_step(values: Floats, change: Floats) -> float:
     return BOUNDARY_SHARE / max(BOUNDARY_SHARE, float((-change / values).max()))
 
 
-def _best_offset(track: Track, bounds: Floats, weight: Floats) -> Floats:
+def _best_offset(track: Track, margin: float, weight: Floats) -> Floats:
     """A primal-dual interior-point search that linearises the curvature afresh at every step."""
     centre, leftward = track.centre, track.leftward
+    bounds = np.stack([margin - track.stations["right_width"], track.stations["left_width"] - margin])
+    bounds -= INWARD * np.maximum(LEAST_ROOM - (bounds[1] - bounds[0]), 0.0) / 2
     solver = BandSolver(len(centre), reach=2)
     offset = bounds.mean(axis=0)
     barrier = FIRST_BARRIER
@@ -119,7 +125,8 @@ def _best_offset(track: Track, bounds: Floats, weight: Floats) -> Floats:
         move = solver.solve(hessian, (INWARD * barrier / slack).sum(axis=0) - gradient)
         force_change = (barrier - force * INWARD * move) / slack - force
         offset = offset + _longest_step(slack, INWARD * move) * move
-        force = force + _longest_step(force, force_change) * force_change
+        # Each force is limited on its own, or one hairpin would hold back the whole lap's.
+        force = np.maximum(force + force_change, LEAST_FORCE_SHARE * force)
         if barrier == LAST_BARRIER and np.abs(move).max() < SETTLED:
             break
         barrier = max(LAST_BARRIER, BARRIER_DECAY * float((force * INWARD * (offset - bounds)).mean()))
