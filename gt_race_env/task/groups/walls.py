@@ -1,0 +1,55 @@
+"""The `walls` group: how far the walls are from the car, and from the road ahead."""
+
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from gt_race_env.kernels.jit import entry
+from gt_race_env.kernels.lanes import load, maximum, minimum
+from gt_race_env.kernels.maths import norm
+from gt_race_env.race.state import World, heat_of
+from gt_race_env.task.groups.base import FeatureGroup, put
+from gt_race_env.track.locate import blend, following
+
+LOOK_AHEAD = 3.0  # s
+LEAST_SPAN = 60.0  # m
+DISTANCE_SCALE = 10.0  # m
+
+
+class WallsGroup(FeatureGroup, frozen=True):
+    walls_stretches: Annotated[int, Meta(ge=1, le=100)] = 6
+
+    def features(self) -> dict[str, int]:
+        return {"wall_distance": 2, "runoff_left": self.walls_stretches, "runoff_right": self.walls_stretches}
+
+    def write(self, world: World, observers: np.ndarray, out: np.ndarray, column: int) -> None:
+        _write(world, observers, out, column, self.walls_stretches)
+
+
+@entry
+def _write(world: World, observers: np.ndarray, out: np.ndarray, first_column: int, stretches: int) -> None:
+    for race_index in range(len(world.races)):
+        heat = heat_of(world, race_index)
+        ribbon = heat.ribbon
+        for slot in range(len(observers)):
+            car, row = heat.cars[observers[slot]], out[race_index, slot]
+            a, b = ribbon.stations[car.station], ribbon.stations[following(ribbon, car.station)]
+            column = put(
+                row, first_column, (blend(a.left_wall, b.left_wall, car.fraction) - car.offset) / DISTANCE_SCALE
+            )
+            column = put(row, column, (blend(a.right_wall, b.right_wall, car.fraction) + car.offset) / DISTANCE_SCALE)
+
+            # Each stretch gives its least run-off, since points would step over the short pinch at an apex.
+            stride = maximum(LOOK_AHEAD * norm(load(car.velocity)), LEAST_SPAN) / (stretches * ribbon.spacing)
+            index, passed = int(car.station), 0
+            for stretch in range(stretches):
+                station = ribbon.stations[index]
+                left, right = station.left_wall - station.left_width, station.right_wall - station.right_width
+                while passed + 1 <= car.fraction + (stretch + 1) * stride:
+                    index, passed = following(ribbon, index), passed + 1
+                    station = ribbon.stations[index]
+                    left = minimum(left, station.left_wall - station.left_width)
+                    right = minimum(right, station.right_wall - station.right_width)
+                put(row, column + stretch, left / DISTANCE_SCALE)
+                put(row, column + stretches + stretch, right / DISTANCE_SCALE)
