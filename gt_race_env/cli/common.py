@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
-TRACK_HELP = 'A shipped name, "generated:SEED" or a track file.'
+TRACK_HELP = 'A shipped name, "generated:SEED", "realistic:SEED" or a track file.'
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")]
 ReverseOption = Annotated[bool, typer.Option("--reverse", help="Drive the circuit the other way round.")]

@@ -163,12 +163,16 @@ def import_track(
 @app.command()
 def generate(
     seed: Annotated[int, typer.Option(min=0, help="One seed always gives one circuit.")] = 0,
-    out: Annotated[Path | None, typer.Option(help="The file to write; by default generated-SEED.toml.")] = None,
+    realistic: Annotated[bool, typer.Option("--realistic", help="As tight and narrow as real circuits.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write; by default generated-SEED.toml or realistic-SEED.toml.")
+    ] = None,
     reverse: ReverseOption = False,
     car: CarOption = "gt3",
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the circuit "generated:SEED" as an editable file."""
-    out = out or _default_out(f"generated:{seed}", reverse, ".toml")
-    _report(_write_track(f"generated:{seed}", out, car, force, reverse=reverse), out, as_json)
+    """Write the circuit "generated:SEED" or "realistic:SEED" as an editable file."""
+    name = f"{'realistic' if realistic else 'generated'}:{seed}"
+    out = out or _default_out(name, reverse, ".toml")
+    _report(_write_track(name, out, car, force, reverse=reverse), out, as_json)

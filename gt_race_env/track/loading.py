@@ -5,6 +5,7 @@ import functools
 import numbers
 import os
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from gt_race_env.track.formats import Source, read_edge, read_file
 from gt_race_env.track.formats.lines import read_edges
 from gt_race_env.track.generator import generate_layout
 from gt_race_env.track.layout import Layout
+from gt_race_env.track.realistic import realistic_layout
 from gt_race_env.track.ribbon import Track, build_track
 from gt_race_env.track.ring import ahead
 from gt_race_env.track.road import LONGEST_LAP, NARROWEST_ROAD, REVERSED, SHORTEST_LAP, WIDEST_ROAD
@@ -26,7 +28,7 @@ from gt_race_env.track.survey import Survey, check_not_degrees
 from gt_race_env.track.tidying import tidied
 
 MAPS = Path(gt_race_maps.__file__).parent
-GENERATED = "generated:"
+GENERATORS = {"generated:": generate_layout, "realistic:": realistic_layout}
 CACHED_TRACKS = 32
 SCALES = (1e-6, 1e6)
 LENGTH_ROUNDS = 2
@@ -47,7 +49,7 @@ def load_track(
     reverse: bool = False,
     other_edge: str | os.PathLike[str] | None = None,
 ) -> Track:
-    """Load a shipped circuit by name, "generated:SEED", or a track file.
+    """Load a shipped circuit by name, "generated:SEED", "realistic:SEED", or a track file.
 
     Args:
         name_or_path: The circuit. A name or path that ends in ":reversed" is driven the other way round.
@@ -140,15 +142,15 @@ def _read_pair(*names: str | os.PathLike[str]) -> Survey:
 def _read(name_or_path: str | os.PathLike[str]) -> Source:
     name = _built_in_name(name_or_path)
     path = MAPS / f"{name}.toml" if name else Path(name_or_path).expanduser()
-    if name.startswith(GENERATED):
-        seed = name.removeprefix(GENERATED).strip()
-        if not seed.isdecimal():
-            raise RaceError(f'The seed in {name_or_path!r} must be a whole number from 0 up, as in "generated:7".')
-        return generate_layout(int(seed))
+    kind, colon, seed = name.partition(":")
+    if colon:
+        if not seed.strip().isdecimal():
+            raise RaceError(f'The seed in {name_or_path!r} must be a whole number from 0 up, as in "{kind}:7".')
+        return GENERATORS[kind + colon](int(seed))
     if not path.is_file():
         raise RaceError(
             f"There is no track or file named {os.fspath(name_or_path)!r}. "
-            f'Give one of {", ".join(shipped_tracks())}, "generated:SEED", or the path of a track file.'
+            f'Give one of {", ".join(shipped_tracks())}, "generated:SEED", "realistic:SEED", or the path of a file.'
         )
     with _blaming(name_or_path):
         return read_file(path)
@@ -170,18 +172,27 @@ def _load(name_or_path: str | os.PathLike[str], **options: Any) -> Track:
     return track_from(load_source(name_or_path, **options), name_or_path)
 
 
-_load_cached = functools.lru_cache(maxsize=CACHED_TRACKS)(_load)
+_in_use: weakref.WeakValueDictionary[tuple[object, ...], Track] = weakref.WeakValueDictionary()
+
+
+@functools.lru_cache(maxsize=CACHED_TRACKS)
+def _load_cached(name: str, **options: Any) -> Track:
+    """The latest few tracks are kept. One that is still in use is shared too, with its racing lines and plans."""
+    request = (name, *options.values())
+    return _in_use.get(request) or _in_use.setdefault(request, _load(name, **options))
 
 
 def _built_in_name(name_or_path: str | os.PathLike[str]) -> str:
     """The shipped or generated circuit that is meant, or "" for a file."""
     name = name_or_path.strip().lower() if isinstance(name_or_path, str) else ""
-    return name if name in shipped_tracks() or name.startswith(GENERATED) else ""
+    return name if name in shipped_tracks() or name.startswith(tuple(GENERATORS)) else ""
 
 
 def _check_request(name_or_path: object, width: float | None, scale: float) -> None:
     if not isinstance(name_or_path, str | os.PathLike):
-        raise RaceError(f'A track is a name, "generated:SEED", a path or a Track, not {name_or_path!r}.')
+        raise RaceError(
+            f'A track is a name, "generated:SEED", "realistic:SEED", a path or a Track, not {name_or_path!r}.'
+        )
     if width is not None and not (isinstance(width, numbers.Real) and NARROWEST_ROAD <= width <= WIDEST_ROAD):
         raise RaceError(f"width must be from {NARROWEST_ROAD:g} to {WIDEST_ROAD:g} m, not {width!r}.")
     if not (isinstance(scale, numbers.Real) and SCALES[0] <= scale <= SCALES[1]):

@@ -45,6 +45,11 @@ def test_generate_keeps_an_edited_file(run, tmp_path):
     assert load_track(path).name == "generated:4"
 
 
+def test_generate_writes_a_realistic_circuit(run, tmp_path):
+    run("generate", "--seed", 4, "--realistic")
+    assert load_track(tmp_path / "realistic-4.toml").digest == load_track("realistic:4").digest
+
+
 def test_the_manuals_code_commands_and_circuit_work(run, write, table, stadium):
     page = (Path(__file__).parents[2] / "docs" / "tracks.md").read_text(encoding="utf-8")
     write(table(stadium()), "my_circuit.csv"), write(table(stadium() / 10), "model.csv")

@@ -178,6 +178,7 @@ def test_a_bad_file_is_refused_with_the_cause(text, name, message, write):
     [
         ("lakesid", {}, "club, coast, endurance, lakeside, oval"),
         ("generated:-1", {}, "whole number"),
+        ("realistic:", {}, 'whole number from 0 up, as in "realistic:7"'),
         (7, {}, "A track is a name"),
         ("club", {"width": 2}, "width must be"),
         ("club", {"scale": float("nan")}, "scale must be"),
@@ -221,7 +222,7 @@ def test_waypoints_give_the_road_they_describe(write):
     assert apex[["curvature", "bank", "left_width", "right_wall"]].tolist() == pytest.approx(expected, rel=0.02)
 
 
-@pytest.mark.parametrize("name", ["lakeside", "generated:5", SAMPLES / "surveyed-v1.toml"])
+@pytest.mark.parametrize("name", ["lakeside", "generated:5", "realistic:5", SAMPLES / "surveyed-v1.toml"])
 def test_our_format_gives_the_same_track_back(name, write):
     track, copy = load_track(name), load_track(write(native_text(load_source(name)), "copy.toml"))
     assert (copy.name, copy.digest, copy.corners) == (track.name, track.digest, track.corners)
