@@ -15,6 +15,7 @@ from gt_race_env.physics.car import Car, load_car
 from gt_race_env.policy import Policy, export_policy, load_policy
 from gt_race_env.track.loading import load_track
 from gt_race_env.track.ribbon import Track
+from gt_race_env.track.road import reversed_name
 from gt_race_env.versions import ENV_VERSION, INTERFACE_VERSION
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ __all__ = [
     "load_policy",
     "load_track",
     "parallel_env",
+    "reversed_name",
     "sb3_env",
     "vector_env",
 ]

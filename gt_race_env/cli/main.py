@@ -1,12 +1,13 @@
 """The entry point: gathers the commands and turns a user's mistake into one message."""
 
+import importlib.metadata
 import signal
 import sys
 import warnings
 
 import typer
 
-from gt_race_env.cli import compare, evaluate, explore, leaderboard, plot, race, replay, speed, submit, track, train
+from gt_race_env.cli import evaluate, leaderboard, plot, race, replay, speed, submit, track
 from gt_race_env.errors import RaceError
 from gt_race_env.extras import MissingExtraError
 
@@ -16,12 +17,11 @@ app.command()(replay.replay)
 app.command()(plot.plot)
 app.add_typer(track.app, name="track")
 app.command()(speed.speed)
-app.command()(train.train)
-app.command()(explore.explore)
-app.command()(compare.compare)
 app.command()(evaluate.evaluate)
 app.command()(submit.submit)
 app.command()(leaderboard.leaderboard)
+for point in importlib.metadata.entry_points(group="gt_race.commands"):  # each a Typer, such as that of the baselines
+    app.add_typer(point.load())
 
 
 @app.callback()

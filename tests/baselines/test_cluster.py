@@ -7,7 +7,7 @@ import pytest
 from waiting import PATIENCE
 
 from gt_race_baselines import cluster
-from gt_race_baselines.qrsac.learner import QRSACLearner
+from gt_race_baselines.algorithms.qrsac.learner import QRSACLearner
 from gt_race_baselines.settings import make_settings
 from gt_race_baselines.training import train
 
@@ -53,7 +53,7 @@ def test_training_goes_on_when_a_worker_is_killed(two_nodes, tmp_path, monkeypat
             workers[0].kill()
             killed.append(record.spent)
         if len(starts) > 2:
-            monkeypatch.setattr("gt_race_baselines.training.budget_share", lambda *_: 1.0)
+            monkeypatch.setattr("gt_race_baselines.training.loop.budget_share", lambda *_: 1.0)
 
     monkeypatch.setattr(QRSACLearner, "_store", store_and_watch)
     agent = {"envs": 2, "hidden": [8], "batch_size": 16, "warmup_steps": 100, "replay_size": 5000}

@@ -5,9 +5,11 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from gt_race_baselines.comparison import interquartile_mean, probability_of_improvement
-from gt_race_baselines.runs import Evaluation, Record, Result, Spent, write_record
+from gt_race_baselines.reports.statistics import interquartile_mean, probability_of_improvement
+from gt_race_baselines.runs.records import Evaluation, Record, Spent, write_record
 from gt_race_baselines.settings import make_settings
+from gt_race_baselines.tasks.results import Result
+from gt_race_env import RaceError
 from gt_race_env.benchmark import estimate
 from gt_race_env.cli.main import app
 
@@ -28,11 +30,12 @@ def test_the_interval_of_a_mean_is_about_two_standard_errors():
 
 @pytest.fixture
 def run(tmp_path):
-    def write(algorithm, seed, score, par=100.0, finished=True, **agent):
+    def write(algorithm, seed, score, par=100.0, finished=True, env=(), version=1, **agent):
         lap_time = par / score if score else None
         valid = 4 if score else 0
         result = Result(score=score, mean_return=1, episodes=4, par_time=par, valid_laps=valid, lap_time=lap_time)
-        record = Record.start(make_settings(algorithm, {"seed": seed, "agent": agent}))
+        record = Record.start(make_settings(algorithm, {"seed": seed, "agent": agent, "env": dict(env)}))
+        record.env_version = version
         record.spent = Spent(steps=1000, wall_seconds=70, cpu_seconds=60)
         record.evaluations = [Evaluation(Spent(steps=1), result), Evaluation(record.spent, result)]
         record.test = result if finished else None
@@ -72,10 +75,26 @@ def test_the_table_says_that_one_seed_proves_little(run, tmp_path):
     assert "125.00" in table and "may be luck" in table
 
 
+@pytest.mark.parametrize(
+    ("env", "version"),
+    [({"observation_noise": 0.05}, 1), ({"action_delay": 3}, 1), ({"recovery": False}, 1), ({"bots": 3}, 0)],
+)
+def test_a_clean_test_is_not_ranked_against_a_harder_one(env, version, run, tmp_path):
+    with pytest.raises(RaceError, match=f"differ in their env.{next(iter(env))}, so"):
+        compare(tmp_path, run("ppo", 0, 0.9, version=version), run("sac", 0, 0.9, env=env, version=version))
+
+
+def test_options_that_leave_the_test_as_it_is_only_name_a_method(run, tmp_path):
+    env = {"observation_noise": 0.0, "bots": 3, "reward": "progress", "observation": ["car", "lidar"]}
+    output = compare(tmp_path, run("ppo", 0, 0.9), run("ppo", 0, 0.8, env=env), "--json")
+    first, second = json.loads(output.stdout)["methods"]
+    assert first["name"] == "ppo" and "env.bots=3" in second["name"]
+
+
 def test_runs_that_cannot_be_compared_are_refused(run, tmp_path):
-    with pytest.raises(ValueError, match="cannot be ranked together"):
+    with pytest.raises(RaceError, match="cannot be ranked together"):
         compare(tmp_path, run("ppo", 0, 0.9), run("sac", 0, 0.9, par=50.0))
-    with pytest.raises(ValueError, match="same settings and seed"):
+    with pytest.raises(RaceError, match="same settings and seed"):
         compare(tmp_path, run("ppo", 0, 0.9), run("ppo", 0, 0.8))
-    with pytest.raises(ValueError, match="not a training run"):
+    with pytest.raises(RaceError, match="not a training run"):
         compare(tmp_path, tmp_path)

@@ -7,14 +7,15 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from gt_race_baselines import runs
-from gt_race_baselines.checkpoint import read_checkpoint
-from gt_race_baselines.layering import parse_assignments
+from gt_race_baselines.config.merge import parse_assignments
+from gt_race_baselines.runs import records
+from gt_race_baselines.runs.checkpoint import read_checkpoint
 from gt_race_baselines.world_model import exploration
 from gt_race_baselines.world_model.record import ExplorationRecord, Phase
 from gt_race_baselines.world_model.scene import held_out_episodes
 from gt_race_baselines.world_model.scores import score
 from gt_race_baselines.world_model.settings import make_exploration_settings
+from gt_race_env import RaceError
 from gt_race_env.cli.main import app
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -56,7 +57,7 @@ def test_a_resumed_run_ends_as_if_it_had_never_stopped(reward, tmp_path, no_pict
     exploration.explore(settings, tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):
         exploration.explore(settings, tmp_path / "stopped", report=interrupt)
-    with pytest.raises(ValueError, match="None of these runs has finished"):
+    with pytest.raises(RaceError, match="None of these runs has finished"):
         command("compare", tmp_path / "stopped")
     command("explore", "--resume", "--out", tmp_path / "stopped")
     whole, stopped = (read_checkpoint(tmp_path / name, ExplorationRecord) for name in ("whole", "stopped"))
@@ -65,17 +66,18 @@ def test_a_resumed_run_ends_as_if_it_had_never_stopped(reward, tmp_path, no_pict
 
 
 def test_the_sample_run_opens_and_goes_on(tmp_path, no_pictures):
-    record = runs.read_record(SAMPLE, ExplorationRecord)
+    record = records.read_record(SAMPLE, ExplorationRecord)
     episodes = held_out_episodes(record.settings.scene, record.settings.held_out_episodes)
     error = score(exploration.load_model(SAMPLE), episodes).reconstruction_error
     assert error == pytest.approx(record.phases[-1].reconstruction_error, rel=0.03)
 
     folder = shutil.copytree(SAMPLE, tmp_path / "run")
-    with pytest.raises(ValueError, match="only its budget, not: reward"):
+    with pytest.raises(RaceError, match="only its budget, not: reward"):
         command("explore", "--resume", "--out", folder, "--reward", "lbs")
-    with pytest.raises(ValueError, match="spent that much already"):
+    with pytest.raises(RaceError, match="spent that much already"):
         exploration.resume(folder, phases=1)
     longer = exploration.resume(folder, phases=3)
+    assert record.env_version == 0 < longer.env_version and "env version 0" in longer.notes[0]
     assert longer.phases[:2] == record.phases and len(longer.phases) == 3
 
 
@@ -97,9 +99,9 @@ def test_the_sample_run_opens_and_goes_on(tmp_path, no_pictures):
 )
 def test_a_mistake_is_named_and_writes_nothing(arguments, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(RaceError, match=message):
         command(*arguments)
-    assert not any(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.rglob("*")] in ([], ["runs"])
 
 
 def test_compare_finds_how_much_sooner_a_method_reaches_the_same_error(tmp_path):
@@ -107,10 +109,10 @@ def test_compare_finds_how_much_sooner_a_method_reaches_the_same_error(tmp_path)
         record = ExplorationRecord.start(tiny_settings(reward=reward, seed=seed, **values))
         others = dict.fromkeys(Phase.__struct_fields__, 0.5) | {"contact_share": contact_share}
         for number, error in enumerate(errors, start=1):
-            record.spent = runs.Spent(steps=7 * number, updates=10 * number)
+            record.spent = records.Spent(steps=7 * number, updates=10 * number)
             record.phases.append(Phase(**others | {"reconstruction_error": error, "spent": record.spent}))
         record.complete = True
-        runs.write_record(tmp_path / f"{reward}-{seed}", record)
+        records.write_record(tmp_path / f"{reward}-{seed}", record)
         return tmp_path / f"{reward}-{seed}"
 
     folders = [write("none", 0, [9, 5, 4.5, 2], 0.1), write("none", 1, [9, 5, 4.5, 1], 0.2)]
@@ -125,5 +127,5 @@ def test_compare_finds_how_much_sooner_a_method_reaches_the_same_error(tmp_path)
     short = json.loads(command("compare", *folders, write("lbs", 0, [9], 0.1, phases=1), *picture, "--json"))
     assert (short["methods"][-1]["name"], short["methods"][-1]["updates_to_target"]) == ("lbs phases=1", None)
     assert [pair["speed_up"] is None for pair in short["pairs"]] == [False, True, True]
-    with pytest.raises(ValueError, match="cannot be ranked together"):
+    with pytest.raises(RaceError, match="cannot be ranked together"):
         command("compare", *folders, write("lbs", 0, [1], 0.1, scene={"cars": 4}), *picture)

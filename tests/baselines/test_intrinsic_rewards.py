@@ -10,15 +10,18 @@ from scipy import stats
 from typer.testing import CliRunner
 
 import gt_race_env
-from gt_race_baselines.checkpoint import read_checkpoint
-from gt_race_baselines.settings import IntrinsicSettings, make_settings
-from gt_race_baselines.tasks import make_task
-from gt_race_baselines.tasks.base import Lesson
-from gt_race_baselines.world_model.cars import read_cars
-from gt_race_baselines.world_model.curiosity import Curiosity, CuriousLearner, CuriousRaces
+from gt_race_baselines.algorithms.qrsac.learner import QRSACLearner
+from gt_race_baselines.config.schema import IntrinsicSettings
+from gt_race_baselines.curiosity.bonus import Curiosity, CuriousLearner, CuriousRaces, CuriousTask
+from gt_race_baselines.curiosity.cars import read_cars
+from gt_race_baselines.curiosity.states import Slots, StateModel
+from gt_race_baselines.runs.checkpoint import read_checkpoint
+from gt_race_baselines.settings import make_settings
+from gt_race_baselines.tasks.base import Curriculum
+from gt_race_baselines.tasks.registry import make_task
 from gt_race_baselines.world_model.gaussians import Gaussian, kl_divergence
 from gt_race_baselines.world_model.rewards import cai, cai_scores, lbs
-from gt_race_baselines.world_model.states import Slots, StateModel
+from gt_race_env import RaceError
 from gt_race_env.cli.main import app
 
 CPU = torch.device("cpu")
@@ -148,8 +151,10 @@ def test_qrsac_trains_and_resumes_with_an_intrinsic_reward(reward, tmp_path):
 def test_the_bonus_works_with_the_racing_tasks_mix_of_fields():
     settings = make_settings("qrsac", {"task": "race", "env": {"track": "club"}, "intrinsic": {"reward": "lbs"}})
     agent = msgspec.structs.replace(settings.agent, envs=8, replay_size=5000)
-    with contextlib.closing(CuriousLearner(make_task(settings), agent, settings.intrinsic, 0, CPU)) as learner:
-        learner.advance(0.0, Lesson())
+    curiosity = Curiosity(settings.intrinsic, CPU)
+    driver = QRSACLearner(CuriousTask(make_task(settings), curiosity), agent, 0, CPU)
+    with contextlib.closing(CuriousLearner(driver, curiosity, 0)) as learner:
+        learner.advance(0.0, Curriculum())
     assert {slots.presence.shape[1] for slots, _, _ in learner.curiosity.experience} >= {1, 2, 8}
     assert 0 < learner.statistics()["intrinsic_reward"] < math.inf
 
@@ -157,7 +162,7 @@ def test_the_bonus_works_with_the_racing_tasks_mix_of_fields():
 def test_intrinsic_rewards_are_refused_where_they_cannot_work():
     curious = {"intrinsic": {"reward": "cai"}}
     for algorithm, layer in (("ppo", {}), ("qrsac", {"gym": "Pendulum-v1"})):
-        with pytest.raises(ValueError, match="need qrsac and a race"):
+        with pytest.raises(RaceError, match="Leave out --intrinsic"):
             make_settings(algorithm, curious, layer)
-    with pytest.raises(ValueError, match="Choose one of: cai, constant"):
+    with pytest.raises(RaceError, match="Choose one of: cai, constant"):
         make_settings("qrsac", {"intrinsic": {"reward": "icm"}})

@@ -7,11 +7,12 @@ import pytest
 import torch
 from scipy import stats
 
-from gt_race_baselines.qrsac.agent import Agent
-from gt_race_baselines.qrsac.losses import actor_loss, critic_loss, pairwise_critic_loss, quantile_targets
-from gt_race_baselines.qrsac.networks import Actor, Perceptrons, squash
-from gt_race_baselines.qrsac.replay import Batch
-from gt_race_baselines.settings import QRSACSettings, make_settings, preset
+from gt_race_baselines.algorithms.qrsac.agent import Agent
+from gt_race_baselines.algorithms.qrsac.losses import actor_loss, critic_loss, pairwise_critic_loss, quantile_targets
+from gt_race_baselines.algorithms.qrsac.networks import Actor, Perceptrons, squash
+from gt_race_baselines.algorithms.qrsac.replay import Batch
+from gt_race_baselines.algorithms.qrsac.settings import QRSACSettings
+from gt_race_baselines.settings import make_settings, preset
 
 CPU = torch.device("cpu")
 

@@ -2,10 +2,10 @@ import gymnasium
 import numpy as np
 import pytest
 
-from gt_race_baselines.qrsac.collector import Collector
-from gt_race_baselines.qrsac.replay import Rows, Table, sample_batches
-from gt_race_baselines.settings import QRSACSettings
-from gt_race_baselines.tasks.base import Lesson
+from gt_race_baselines.algorithms.qrsac.collector import Collector
+from gt_race_baselines.algorithms.qrsac.replay import Rows, Table, sample_batches
+from gt_race_baselines.algorithms.qrsac.settings import QRSACSettings
+from gt_race_baselines.tasks.base import Curriculum
 from gt_race_baselines.tasks.gym import GymTask
 
 
@@ -98,7 +98,7 @@ def test_collected_episodes_keep_their_final_observation(terminates):
     settings = QRSACSettings(envs=1, hidden=(4,), reward_scale=2)
     collector = Collector(GymTask("Countdown-v0", {"terminates": terminates}), settings, seed=0)
     table = Table(Rows.zeros(100, 1, 1, 2), n_step=2, discount=0.5)
-    table.add(collector.collect(None, Lesson()).rows)
+    table.add(collector.collect(None, Curriculum()).rows)
     batch = table.sample(100, np.random.default_rng(0))
     windows = set(
         zip(batch.observations.ravel(), batch.returns, batch.discounts, batch.next_observations.ravel(), strict=True)

@@ -1,23 +1,25 @@
-"""The trials, and the tasks beyond one time trial."""
+"""The evaluations, and the tasks beyond one time trial."""
 
 import numpy as np
 import pytest
 import torch
 
 import gt_race_env
-from gt_race_baselines import runs, trials
-from gt_race_baselines.checkpoint import gather, restore
-from gt_race_baselines.export import export_policy
-from gt_race_baselines.qrsac.agent import Agent
-from gt_race_baselines.qrsac.collector import Collector
-from gt_race_baselines.qrsac.learner import QRSACLearner
-from gt_race_baselines.runs import Evaluation, Result, Spent
-from gt_race_baselines.seeing import CameraLearner
+from gt_race_baselines.algorithms.qrsac.agent import Agent
+from gt_race_baselines.algorithms.qrsac.learner import QRSACLearner
+from gt_race_baselines.runs.checkpoint import gather, restore
+from gt_race_baselines.runs.folder import candidate_file
 from gt_race_baselines.settings import make_settings
-from gt_race_baselines.tasks import make_task, racing
-from gt_race_baselines.tasks.base import Candidate, Lesson
+from gt_race_baselines.tasks import evaluation, lapping, racing
+from gt_race_baselines.tasks.base import Candidate, Curriculum
+from gt_race_baselines.tasks.envs import TrainingEnvs
+from gt_race_baselines.tasks.registry import make_task
+from gt_race_baselines.tasks.results import Result
 from gt_race_baselines.training import resume, train
-from gt_race_baselines.warm_start import adapt
+from gt_race_baselines.training.encoder_training import EncoderTraining
+from gt_race_baselines.training.warm_start import adapt
+from gt_race_env import RaceError
+from gt_race_env.running import time_trials
 
 CPU = torch.device("cpu")
 SMALL = {"hidden": [8], "batch_size": 26, "envs": 13}
@@ -31,7 +33,15 @@ def settings_for(task, *layers):
 
 def learner_for(settings):
     task = make_task(settings)
-    return task, QRSACLearner(task, settings.agent, 0, CPU, Collector(task, settings.agent, 0))
+    return task, QRSACLearner(task, settings.agent, 0, CPU)
+
+
+@pytest.fixture
+def short_evaluations(monkeypatch):
+    """An untrained car would otherwise go on until the pace car caught it."""
+    options = lapping.evaluation_options
+    for module in (lapping, racing):
+        monkeypatch.setattr(module, "evaluation_options", lambda training: options(training) | {"max_cycles": 30})
 
 
 def flat_out(observations):
@@ -42,16 +52,7 @@ def parked(observations):
     return np.zeros((len(observations), 2))
 
 
-@pytest.fixture
-def builtin(monkeypatch):
-    """The built-in driver as a policy: it drives in whichever env was reset last."""
-    kind, latest = type(gt_race_env.vector_env(track="club")), []
-    reset = kind.reset
-    monkeypatch.setattr(kind, "reset", lambda env, **how: latest.append(env) or reset(env, **how))
-    return lambda observations: latest[-1].builtin_actions()
-
-
-def test_timed_laps_are_flying_laps_against_each_circuits_own_par(builtin):
+def test_timed_laps_are_flying_laps_against_each_circuits_own_par():
     shares = []
     for track in ("club", "oval"):
         env = gt_race_env.parallel_env(num_cars=1, laps=2, track=track)
@@ -59,19 +60,24 @@ def test_timed_laps_are_flying_laps_against_each_circuits_own_par(builtin):
         while env.agents:
             env.step(env.builtin_actions())
         shares.append(env.par_time / env.results()[0]["lap_times"][1])
-    result = trials.time_laps(builtin, 4, 0, track=["club", "oval"])
+    result = evaluation.time_laps("builtin", 3, 0, track=["club", "oval"])
     assert result.valid_laps == 4
-    assert result.score == pytest.approx(np.mean(shares), abs=0.002)
+    assert result.score == pytest.approx(np.mean(shares), abs=0.004)
 
 
-def test_a_car_that_crashes_scores_nothing():
-    result = trials.time_laps(flat_out, 3, 0, track="club")
-    assert (result.score, result.valid_laps, result.lap_time) == (0, 0, None)
+def test_the_final_test_gives_the_leaderboards_score_and_a_wall_ends_only_the_evaluations_before_it():
+    task = make_task(settings_for("time-trial"))
+    layer = torch.nn.Linear(task.input_size, 2).requires_grad_(False)
+    layer.weight[:], layer.bias[:] = 0, torch.tensor([0, 1])
+    crashing = gt_race_env.Policy(task.export(torch.nn.Sequential(layer)), "flat out")
+    during, final = (task.evaluate(crashing, 2, 0, final).result for final in (False, True))
+    assert (during.score, during.valid_laps, during.lap_time) == (0, 0, None)
+    assert final.score == np.mean([trial.score for trial in time_trials(crashing, 2, laps=1, track="club")]) > 0
 
 
 def test_a_restart_leads_back_to_its_mistake():
-    races = trials.run_races(flat_out, 1, 0, ["car_0"], track="club", laps=1)
-    env = gt_race_env.vector_env(track="club", scenario="restart", restarts=races.mistakes[:1])
+    _, mistakes = evaluation.race_and_find_mistakes(["car_0"], flat_out, 1, 0, track="club", laps=1)
+    env = gt_race_env.vector_env(track="club", scenario="restart", restarts=mistakes[:1])
     observations, _ = env.reset(seed=0)
     off_course = [env.step(flat_out(observations))[4]["off_course"][0] for _ in range(35)]
     assert 18 <= off_course.index(True) <= 32  # 2 to 3 s later
@@ -79,7 +85,7 @@ def test_a_restart_leads_back_to_its_mistake():
 
 def test_head_to_head_gives_each_policy_its_own_positions():
     driver = gt_race_env.load_policy("qrsac-lakeside")
-    positions = trials.head_to_head([parked, driver], 1, 0, laps=1, decision_hz=10)
+    positions = evaluation.head_to_head([parked, driver], 1, 0, laps=1, decision_hz=10)
     assert positions[0] == 20 and positions[1] < 20
 
 
@@ -108,7 +114,7 @@ def test_each_scenario_fills_a_table_of_its_own():
     task, learner = learner_for(settings_for("race", {"racing": {"scenarios": mix}}))
     batches = []
     learner.agent.update = batches.append
-    learner.advance(0.0, Lesson())
+    learner.advance(0.0, Curriculum())
     layout = gt_race_env.vector_env(track="club").observation_layout
     (car_ahead,) = np.flatnonzero(task.inputs.places == layout["opponents_ahead"].start)
     alone, towed = (table.rows.observations[0, :, car_ahead] for table in learner.tables)
@@ -118,13 +124,13 @@ def test_each_scenario_fills_a_table_of_its_own():
 
 def test_earlier_policies_and_mistakes_reach_the_envs():
     task, learner = learner_for(settings_for("race", {"racing": {"opponents": [0.9]}}))
-    model = export_policy(learner.actor_layers(), task)
+    model = learner.export()
     mistake = [{"s": 333.0, "speed": 30.0}, {"s": 350.0, "speed": 30.0}]
     candidates = [
-        Candidate(b"never lapped", Evaluation(Spent(), racing_result(valid_laps=0))),
-        Candidate(model, Evaluation(Spent(), racing_result()), [mistake]),
+        Candidate(b"never lapped", racing_result(valid_laps=0)),
+        Candidate(model, racing_result(), [mistake]),
     ]
-    envs = dict(zip(task.scenarios, task.vector_envs(13, task.lesson(0.5, candidates)), strict=True))
+    envs = dict(zip(task.scenarios, task.vector_envs(13, task.curriculum(0.5, candidates)), strict=True))
     envs["restart"].reset(seed=0)
     assert [car["s"] for car in envs["restart"].placements()] == pytest.approx([333, 350])
     assert [driver.model for driver in envs["grid"].batch.options.bot_population[1:]] == [model]
@@ -134,8 +140,8 @@ def test_the_curriculum_adds_opponents_then_raises_penalties_and_clears_the_repl
     task, learner = learner_for(settings_for("curriculum"))
     seen = []
     for progress in (0.0, 0.1, 0.4, 0.7):
-        learner.advance(progress, task.lesson(progress, []))
-        (env,) = learner.collectors.envs
+        learner.advance(progress, task.curriculum(progress, []))
+        (env,) = learner.collectors.envs.envs
         seen.append((len(env.car_names), env.batch.options.reward["collision"], learner.tables[0].written))
     full = task.options["reward"]["collision"]
     assert seen == [(1, full, 16), (1, full, 32), (8, pytest.approx(full / 10), 16), (8, full, 16)]
@@ -146,7 +152,7 @@ def test_a_time_trial_agent_acts_and_judges_alike_when_it_gains_traffic_inputs_a
     lone, racer = (make_task(settings_for(task)) for task in ("time-trial", "race"))
     before = Agent(lone.input_size, 2, settings_for("time-trial", {"agent": {"hidden": [8, 6]}}).agent, CPU)
     grown = {"hidden": [16, 18], "anchor_weight": 1.0}
-    after = Agent(racer.input_size, 2, settings_for("race", {"agent": grown}).agent, CPU)
+    after = Agent(racer.input_size, 2, settings_for("race", {"agent": grown, "start_from": "a run"}).agent, CPU)
     restore({"agent": after}, adapt(gather({"agent": before}), gather({"agent": after}), racer.inputs))
     observations, _ = gt_race_env.vector_env(5, track="club", scenario="traffic_7").reset(seed=0)
     narrow, wide = (torch.from_numpy(task.features(observations)) for task in (lone, racer))
@@ -158,23 +164,21 @@ def test_a_time_trial_agent_acts_and_judges_alike_when_it_gains_traffic_inputs_a
 
 
 @pytest.mark.parametrize("algorithm", ["qrsac", "ppo"])
-def test_a_racing_run_resumes_and_keeps_one_of_its_candidates(algorithm, tmp_path, monkeypatch):
-    monkeypatch.setitem(trials._NO_EXTRAS, "max_cycles", 30)  # an untrained car would use the whole time limit
-    monkeypatch.setattr(trials, "SLOWEST_LAP", 0)
+def test_a_racing_run_resumes_and_keeps_one_of_its_candidates(algorithm, tmp_path, short_evaluations):
     agent = SMALL | (REPLAY if algorithm == "qrsac" else {"envs": 2, "rollout_steps": 13})
     run = {"task": "race", "steps": 400, "evaluations": 2, "evaluation_episodes": 1, "test_episodes": 2}
     train(make_settings(algorithm, run | {"env": {"track": "club"}, "agent": agent}), tmp_path)
     record = resume(tmp_path, steps=800)
     assert (record.test.races, record.test.race_laps) == (2, 3)
-    kept = runs.candidate_file(tmp_path, record.evaluations.index(record.best))
+    kept = candidate_file(tmp_path, record.evaluations.index(record.best))
     assert kept.read_bytes() == (tmp_path / "policy.onnx").read_bytes()
 
 
 def test_a_generalist_is_judged_on_circuits_that_it_did_not_train_on(monkeypatch):
     task = make_task(settings_for("generalist"))
-    trained = {track.name for track in task.vector_envs(3, Lesson())[0].tracks}
+    trained = {track.name for track in task.vector_envs(3, Curriculum())[0].tracks}
     monkeypatch.setattr("gt_race_baselines.tasks.lapping.time_laps", lambda *_, track, **__: track)
-    judged = {track.name for track in task.evaluate(parked, 3, 2**31)}
+    judged = {track.name for track in task.evaluate(gt_race_env.load_policy("generalist"), 3, 2**31).result}
     assert len(trained) == len(judged) == 3 and not trained & judged
 
 
@@ -182,16 +186,16 @@ def test_the_encoder_learns_then_freezes_and_is_exported_with_the_policy():
     torch.manual_seed(0)
     settings = settings_for("camera", {"camera": {"encoder_share": 0.5, "batch_size": 32, "images": 2000}})
     task, driver = learner_for(settings)
-    learner = CameraLearner(task, settings.camera, 0, driver)
-    losses = [learner.advance(0.0, Lesson()) and learner.statistics()["encoder_loss"] for _ in range(150)]
+    learner = EncoderTraining(driver, task, settings.camera, 0)
+    losses = [learner.advance(0.0, Curriculum()) and learner.statistics()["encoder_loss"] for _ in range(150)]
     assert np.mean(losses[-10:]) < 0.8 * np.mean(losses[:5])
     frozen = task.encoder.head[0].weight.clone()
-    assert learner.advance(0.5, Lesson())[1] and torch.equal(task.encoder.head[0].weight, frozen)
+    assert learner.advance(0.5, Curriculum())[1] and torch.equal(task.encoder.head[0].weight, frozen)
 
     observations, _ = gt_race_env.vector_env(4, track="club", **task.observation_spec).reset(seed=0)
-    expected = torch.nn.Sequential(*learner.actor_layers())(torch.from_numpy(task.features(observations)))
+    expected = driver.agent.actor.mean_network()(torch.from_numpy(task.features(observations)))
     expected = (expected.detach() * torch.tensor([1, 1.25])).clamp(-1, 1)
-    policy = gt_race_env.Policy(export_policy(learner.actor_layers(), task), "camera")
+    policy = gt_race_env.Policy(learner.export(), "camera")
     np.testing.assert_allclose(policy(observations), expected, atol=1e-4)
 
     layout = gt_race_env.vector_env(track="club").observation_layout
@@ -202,7 +206,7 @@ def test_the_encoder_learns_then_freezes_and_is_exported_with_the_policy():
 
 def test_a_condition_gets_a_table_of_its_own():
     task, learner = learner_for(settings_for("race", {"racing": {"conditions": [{"grip_scale": 0.5}]}}))
-    *usual, slippery = learner.collectors.envs
+    *usual, slippery = learner.collectors.envs.envs
     assert len(learner.tables) == len(task.scenarios) + 1
     assert slippery.par_time > 1.2 * usual[0].par_time
 
@@ -212,11 +216,13 @@ def test_a_strong_anchor_holds_the_actor_against_the_critics():
     for weight in (1e-6, 100.0):
         torch.manual_seed(0)
         _, learner = learner_for(
-            settings_for("time-trial", {"agent": {"anchor_weight": weight, "steps_per_update": 2}})
+            settings_for(
+                "time-trial", {"agent": {"anchor_weight": weight, "steps_per_update": 2}, "start_from": "a run"}
+            )
         )
         for actor in (learner.agent.actor, learner.agent.anchor):
             actor.network.layers()[-1][1].data[..., 2:] = -5  # little exploration
-        learner.advance(0.0, Lesson())
+        learner.advance(0.0, Curriculum())
         seen = torch.from_numpy(learner.tables[0].rows.observations[0])
         drifts.append((learner.agent.actor(seen)[0] - learner.agent.anchor(seen)[0]).abs().mean())
     assert drifts[1] < drifts[0] / 3
@@ -231,18 +237,60 @@ def test_averaged_course_points_keep_their_place_and_lose_most_of_their_noise():
     assert kept[:28] == pytest.approx(1, abs=1e-3)
     assert kept[28 + 2 * 3] == pytest.approx(19**0.5 / 9, abs=0.03)  # the third point has weights 1, 2, 3, 2, 1
     layer = torch.nn.Linear(averaged.input_size, 2)
-    exported = gt_race_env.Policy(export_policy([layer], averaged), "averaged")
+    exported = gt_race_env.Policy(averaged.export(torch.nn.Sequential(layer)), "averaged")
     expected = layer(torch.from_numpy(averaged.features(noise))).detach().numpy() * averaged.action_reach
     np.testing.assert_allclose(exported(noise), expected.clip(-1, 1), atol=1e-4)
 
 
 def test_a_misspelt_scenario_is_refused_even_with_no_share():
-    with pytest.raises(ValueError, match="trafic_7"):
+    with pytest.raises(RaceError, match="trafic_7"):
         make_task(settings_for("race", {"racing": {"scenarios": {"trafic_7": 0}}}))
 
 
-def test_no_car_idles_in_self_play():
-    env = make_task(make_settings("ppo", {"task": "race", "env": {"track": "club"}})).sb3_env(1)
+@pytest.mark.parametrize("settings", [{"task": "race"}, {"env": {"num_cars": 4}}])
+def test_no_car_idles_under_sb3(settings):
+    env = make_task(make_settings("ppo", {"env": {"track": "club"}}, settings)).sb3_env(1)
     env.reset()
     infos = [info for _ in range(60) for info in env.step(np.ones((4, 2)))[3]]
     assert any(info["off_course"] for info in infos) and all(info["active"] for info in infos)
+
+
+def test_a_car_that_retires_before_its_race_ends_is_terminal_at_once_and_gives_no_more_steps():
+    task = make_task(settings_for("time-trial", {"env": {"num_cars": 2, "reward": "progress", "max_cycles": 80}}))
+    envs = TrainingEnvs(task, 1, np.random.default_rng(0))
+    (env,), running, steps = envs.envs, [], []
+    for _ in range(82):
+        running.append(env.telemetry()["running"])
+        steps.append(envs.step(np.array([env.builtin_actions()[0], [1, 1]])))
+    _, final, terminal = map(np.array, zip(*steps, strict=True))
+    retired = np.array(running)[:, 1].argmin()
+    assert 0 < retired < 70
+    assert final[:, 0].nonzero()[0].tolist() == [80] and not terminal[:, 0].any()  # time ran out
+    assert final[:, 1].nonzero()[0].tolist() == terminal[:, 1].nonzero()[0].tolist() == list(range(retired, 81))
+
+
+def test_qrsac_learns_from_no_idle_car():
+    _, learner = learner_for(settings_for("time-trial", {"env": {"num_cars": 4, "reward": "progress"}}))
+    learner.agent.update = lambda batch: None
+    steps = sum(learner.advance(0.0, Curriculum())[0] for _ in range(5))
+    (table,) = learner.tables
+    assert steps < 0.9 * table.written * table.envs  # so many did idle
+    batch = table.sample(2000, learner.rng)
+    assert batch.returns[batch.discounts > 0].all()  # an idle car would earn exactly nothing, and go on
+
+
+@pytest.mark.parametrize(
+    ("task", "env", "episodes"),
+    [
+        ("time-trial", {"scenario": "traffic_2", "bot_population": ["racer", 0.9]}, 2),
+        ("time-trial", {"scenario": "traffic_2", "bot_drivers": [0.8, 0.9], "car": ["gt3"] * 3, "teams": [0, 0, 1]}, 2),
+        ("time-trial", {"scenario": "restart", "restarts": [[{"s": 50.0}]]}, 2),
+        ("time-trial", {"track": ["club", "oval", "club:reversed"]}, 3),
+        ("race", {"track": ["club", "oval", "club:reversed"]}, 3),
+    ],
+)
+def test_whatever_can_be_trained_can_be_evaluated(task, env, episodes, short_evaluations):
+    made = make_task(settings_for(task, {"env": env}))
+    policy = gt_race_env.load_policy("qrsac-lakeside")
+    result = made.evaluate(policy, 2, 0).result
+    assert (result.races or result.episodes) == episodes

@@ -1,10 +1,10 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
 import torch
@@ -13,21 +13,26 @@ from typer.testing import CliRunner
 from waiting import until
 
 import gt_race_env
-from gt_race_baselines import runs
-from gt_race_baselines.checkpoint import gather, read_checkpoint, restore
-from gt_race_baselines.export import export_policy
-from gt_race_baselines.layering import parse_assignments, read_settings_file
-from gt_race_baselines.qrsac.networks import Actor
-from gt_race_baselines.sb3 import SB3Learner
-from gt_race_baselines.settings import ALGORITHMS, make_settings
-from gt_race_baselines.tasks import make_task
-from gt_race_baselines.tasks.base import Lesson
+from gt_race_baselines.algorithms.qrsac.networks import Actor
+from gt_race_baselines.algorithms.sb3.learner import SB3Learner
+from gt_race_baselines.config.merge import parse_assignments, read_settings_file
+from gt_race_baselines.runs import records
+from gt_race_baselines.runs.checkpoint import gather, read_checkpoint, restore
+from gt_race_baselines.runs.folder import folder_for
+from gt_race_baselines.settings import make_settings
+from gt_race_baselines.tasks.base import Candidate, Curriculum
 from gt_race_baselines.tasks.gym import GymTask
-from gt_race_baselines.training import EVALUATION_SEED, resume, train
+from gt_race_baselines.tasks.lapping import LapTask
+from gt_race_baselines.tasks.registry import make_task
+from gt_race_baselines.tasks.results import Result
+from gt_race_baselines.training import resume, train
+from gt_race_baselines.training.loop import EVALUATION_SEED
+from gt_race_env import RaceError
 from gt_race_env.cli.main import app
 from gt_race_env.policy import Policy
 
 SAMPLE_RUN = Path(__file__).parent / "samples" / "run-format-1"
+UNBEATABLE = Result(score=9, mean_return=0, episodes=1)
 TINY = ["evaluations=2", "evaluation_episodes=2", "test_episodes=2", "agent.envs=4", "agent.hidden=[8, 8]"]
 TINY += ["agent.batch_size=32"]
 TINY_REPLAY = ["agent.replay_size=2000", "agent.warmup_steps=100", "agent.steps_per_update=64"]
@@ -61,7 +66,7 @@ def test_qrsac_solves_pendulum(tmp_path):
     assert record.test.mean_return > -220  # random torque gets about −1,200, and the best possible about −150
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", ["qrsac", "ppo", "sac", "td3", "tqc"])
 def test_every_algorithm_trains_on_a_race_and_resumes(algorithm, tmp_path):
     flags = [*tiny_flags(algorithm), "--set=evaluations=1", "--track=club", "--out", tmp_path, "--json"]
     first = json.loads(command(*flags, "--steps=300"))
@@ -89,10 +94,10 @@ def test_an_exported_sb3_policy_acts_as_the_trained_one(algorithm):
     task = make_task(settings)
     learner = SB3Learner(task, settings.agent, 0, torch.device("cpu"))
     for _ in range(3):
-        learner.advance(0.0, Lesson())
+        learner.advance(0.0, Curriculum())
     observations = np.random.default_rng(0).normal(0, 30, (50, 3)).astype(np.float32)
     expected = 2 * learner.model.predict(observations, deterministic=True)[0]  # Pendulum's torque lies within ±2
-    exported = Policy(export_policy(learner.actor_layers(), task), algorithm)
+    exported = Policy(learner.export(), algorithm)
     np.testing.assert_allclose(exported(observations), expected, atol=1e-4)
 
 
@@ -103,9 +108,9 @@ def test_an_exported_qrsac_policy_acts_as_the_trained_one(precision, tolerance):
     torch.manual_seed(0)
     actor = Actor(task.input_size, 2, settings.agent).requires_grad_(False)
     actor.network.layers()[-1][1][..., 2:] = -20  # no exploration
-    observations, _ = task.vector_envs(20, Lesson())[0].reset(seed=0)
+    observations, _ = task.vector_envs(20, Curriculum())[0].reset(seed=0)
     expected, _ = actor(torch.from_numpy(task.features(observations)))
-    exported = Policy(export_policy(actor.mean_network(), task), "qrsac")
+    exported = Policy(task.export(actor.mean_network()), "qrsac")
     np.testing.assert_allclose(
         exported(observations), (expected * torch.tensor([1, 1.25])).clamp(-1, 1), atol=tolerance
     )
@@ -122,9 +127,10 @@ def test_a_seed_and_a_step_budget_fix_the_result(algorithm, tmp_path):
 def test_the_policy_kept_is_the_best_one_not_the_last(tmp_path, monkeypatch):
     evaluate, handicaps = GymTask.evaluate, iter([1e4, 0])
 
-    def favour_the_second(task, policy, episodes, seed):
-        result = evaluate(task, policy, episodes, seed)
-        return msgspec.structs.replace(result, score=result.score - next(handicaps, 1e4))
+    def favour_the_second(*arguments):
+        candidate = evaluate(*arguments)
+        candidate.result.score -= next(handicaps, 1e4)
+        return candidate
 
     monkeypatch.setattr(GymTask, "evaluate", favour_the_second)
     agent = {"actor_rate": 0.01}
@@ -136,7 +142,7 @@ def test_the_policy_kept_is_the_best_one_not_the_last(tmp_path, monkeypatch):
     )
     record = train(settings, tmp_path)
     scores = [evaluation.result.score for evaluation in record.evaluations]
-    kept = evaluate(make_task(settings), gt_race_env.load_policy(tmp_path), 2, EVALUATION_SEED)
+    kept = evaluate(make_task(settings), gt_race_env.load_policy(tmp_path), 2, EVALUATION_SEED).result
     assert kept.score == scores[1] != pytest.approx(scores[-1] + 1e4)
     assert record.test.score + 1e4 != pytest.approx(kept.score)
 
@@ -145,7 +151,7 @@ def test_a_checkpoint_restores_networks_and_optimisers():
     settings = tiny_settings("sac")
     trained, fresh = (SB3Learner(make_task(settings), settings.agent, seed, torch.device("cpu")) for seed in (0, 1))
     for _ in range(3):
-        trained.advance(0.0, Lesson())
+        trained.advance(0.0, Curriculum())
     restore(fresh.parts(), gather(trained.parts()))
     torch.testing.assert_close(fresh.model.policy.state_dict(), trained.model.policy.state_dict())
     moments = [learner.model.critic.optimizer.state_dict()["state"] for learner in (fresh, trained)]
@@ -158,9 +164,9 @@ def test_a_run_can_start_from_the_weights_of_another(tmp_path):
     train(tiny_settings(seed=5, steps=1, start_from=str(tmp_path / "first")), tmp_path / "second")
     name = "agent/actor.network.weight_0"
     np.testing.assert_array_equal(weights(tmp_path / "second")[name], weights(tmp_path / "first")[name])
-    with pytest.raises(ValueError, match=r"do not fit.*there and.*here"):
+    with pytest.raises(RaceError, match=r"do not fit.*there and.*here"):
         train(tiny_settings(agent={"hidden": [7]}, start_from=str(tmp_path / "first")), tmp_path / "third")
-    with pytest.raises(ValueError, match=r"do not fit.*algorithm"):
+    with pytest.raises(RaceError, match=r"do not fit.*algorithm"):
         train(tiny_settings("sac", start_from=str(tmp_path / "first")), tmp_path / "third")
 
 
@@ -170,8 +176,8 @@ def test_a_killed_trainer_resumes(tmp_path):
     # It saves after every rollout, so the kill is likely to fall in or near a write.
     with subprocess.Popen([*program, "--steps=100000000", "--set=evaluations=100000000"]) as trainer:
         try:
-            until(lambda: (tmp_path / "run.json").exists() and runs.read_record(tmp_path).spent.updates, trainer)
-            with pytest.raises(ValueError, match="Another process is training"):
+            until(lambda: (tmp_path / "run.json").exists() and records.read_record(tmp_path).spent.updates, trainer)
+            with pytest.raises(RaceError, match="Another process is training"):
                 resume(tmp_path)
         finally:
             trainer.kill()
@@ -193,7 +199,7 @@ def test_a_run_stopped_in_any_write_resumes(survived, tmp_path, monkeypatch):
         patch.setattr(Path, "replace", replace_or_stop)
         train(tiny_settings(evaluations=3), tmp_path)
     record = resume(tmp_path)
-    assert record == runs.read_record(tmp_path)
+    assert record == records.read_record(tmp_path)
     assert record.spent.steps >= 400 and record.test is not None
     assert (tmp_path / "policy.onnx").read_bytes() == read_checkpoint(tmp_path).best_policy
 
@@ -201,25 +207,60 @@ def test_a_run_stopped_in_any_write_resumes(survived, tmp_path, monkeypatch):
 def test_a_run_of_format_1_still_loads_and_resumes(tmp_path):
     folder = shutil.copytree(SAMPLE_RUN, tmp_path / "run")
     assert gt_race_env.load_policy(folder)(np.zeros(3)).shape == (1,)
-    assert resume(folder, steps=800).spent.updates > runs.read_record(SAMPLE_RUN).spent.updates
+    assert resume(folder, steps=800).spent.updates > records.read_record(SAMPLE_RUN).spent.updates
+
+
+def test_a_run_of_env_version_0_resumes_with_a_note_and_its_best_policy_is_scored_anew(tmp_path, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr(gt_race_env, "ENV_VERSION", 0)
+        patch.setattr(LapTask, "evaluate", lambda _, policy, *__: Candidate(policy.model, UNBEATABLE))
+        train(tiny_settings(gym=None, env={"track": "club"}), tmp_path)
+    assert (resume(tmp_path).env_version, caplog.text) == (0, "")  # it was finished, so nothing has changed
+    record = resume(tmp_path, steps=600)
+    assert record.env_version == gt_race_env.ENV_VERSION and record.best.result.score < 1
+    (note,) = records.read_record(tmp_path).notes
+    assert "env version 0" in note and note in caplog.text
+
+
+def test_a_diverged_run_says_so(tmp_path):
+    with pytest.raises(RaceError, match="diverged"):
+        train(tiny_settings("ppo", agent={"learning_rate": 1e12}, steps=5000), tmp_path)
+
+
+def test_runs_started_together_get_a_folder_each(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with folder_for(None, "qrsac") as first, folder_for(None, "qrsac") as second:  # neither has written anything yet
+        assert (first.name, second.name) == ("qrsac-1", "qrsac-2")
+
+
+def test_training_needs_no_writable_home(tmp_path):
+    (tmp_path / "file").touch()
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "file"))
+    nowhere["NUMBA_CACHE_LOCATOR_CLASSES"] = "UserWideCacheLocator"  # as if the package's folder were read-only too
+    program = (
+        "import torch, gt_race_baselines.algorithms.qrsac.learner, gt_race_baselines.training\n"
+        "from gt_race_baselines.algorithms.qrsac.losses import critic_loss\n"
+        "assert critic_loss(torch.zeros(1, 1, 1), torch.ones(1, 1), 1.0) == 0.25"
+    )
+    subprocess.run([sys.executable, "-c", program], env=os.environ | nowhere, check=True)
 
 
 def test_newer_and_damaged_runs_are_refused(tmp_path):
     folder = shutil.copytree(SAMPLE_RUN, tmp_path / "run")
     (folder / "checkpoint.npz").write_bytes((SAMPLE_RUN / "checkpoint.npz").read_bytes()[:999])
-    with pytest.raises(ValueError, match="damaged"):
+    with pytest.raises(RaceError, match="damaged"):
         resume(folder)
     (folder / "run.json").write_text('{"format": 2}')
-    with pytest.raises(ValueError, match="newer"):
+    with pytest.raises(RaceError, match="newer"):
         resume(folder)
 
 
 def test_a_run_never_overwrites_anything(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = shutil.copytree(SAMPLE_RUN, tmp_path / "runs" / "qrsac-1")
-    with pytest.raises(ValueError, match="--resume"):
+    with pytest.raises(RaceError, match="--resume"):
         command("qrsac", "--out", folder)
-    with pytest.raises(ValueError, match="only its budget, not: seed"):
+    with pytest.raises(RaceError, match="only its budget, not: seed"):
         command("qrsac", "--out", folder, "--resume", "--seed=3")
     command(*tiny_flags("qrsac"), "--gym=Pendulum-v1", "--steps=1")
     assert (tmp_path / "runs" / "qrsac-2" / "policy.onnx").exists()
@@ -230,8 +271,19 @@ def test_a_run_never_overwrites_anything(tmp_path, monkeypatch):
     ("arguments", "message"),
     [
         ("dqn", "Choose one of: qrsac"),
-        ("qrsac --set agent.replay_size=100_000_000_000", "GiB of memory is free"),
-        ("sac --set agent.replay_size=100_000_000_000", "GiB of memory is free"),
+        ("qrsac --set agent.replay_size=100_000_000_000", "memory is free. Lower agent.replay_size"),
+        ("sac --set agent.replay_size=100_000_000_000", "memory is free. Lower agent.replay_size"),
+        ("qrsac --set agent.hidden=[1_000_000,1_000_000]", "Lower agent.hidden"),
+        ("ppo --set agent.hidden=[1_000_000,1_000_000]", "Lower agent.hidden"),
+        ("td3 --set agent.batch_size=1e11", "Lower agent.batch_size"),
+        ("ppo --set agent.rollout_steps=1e10", "Lower agent.rollout_steps"),
+        ("qrsac --set agent.quantiles=1e10", "Lower agent.quantiles"),
+        ("qrsac --task camera --set camera.batch_size=1e10", "Lower camera.batch_size"),
+        ("tqc --set agent.dropped_quantiles=10", "fewer than agent.quantiles"),
+        ("ppo --task camera", "cannot learn the camera task"),
+        ("qrsac --set env.autoreset_mode=SameStep", "autoreset_mode"),
+        ("qrsac --task race --set racing.conditions=[{num_cars=2}]", "cannot change num_cars"),
+        ("qrsac --gym Pendulum-v1 --set env.gravity=1", "gravity"),
         ("qrsac --set agent.replay_size=10", "Raise agent.replay_size"),
         ("sac --set agent.replay_size=10", "Raise agent.replay_size"),
         ("qrsac --set agent.gama=0.9", "unknown field `gama`"),
@@ -245,11 +297,11 @@ def test_a_run_never_overwrites_anything(tmp_path, monkeypatch):
         ("qrsac --gym Nothing-v0", "Nothing"),
         ("qrsac --resume", "not a training run"),
         ("ppo --preset paper", "for qrsac"),
-        ("ppo --workers 2", "Only qrsac"),
+        ("ppo --workers 2", "ppo cannot use Ray"),
     ],
 )
 def test_a_mistake_is_named_before_anything_is_written(arguments, message, tmp_path):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(RaceError, match=message):
         command(*arguments.split(), "--out", tmp_path / "run")
     assert not list(tmp_path.iterdir())
 
@@ -264,7 +316,6 @@ def test_shown_settings_read_back_and_flags_override_them(tmp_path):
 
 
 def test_the_command_line_and_policies_load_no_torch():
-    program = (
-        "import sys, gt_race_env.cli.main; gt_race_env.load_policy(sys.argv[1]); assert 'torch' not in sys.modules"
-    )
+    program = "import sys, gt_race_env.cli.main; gt_race_env.load_policy(sys.argv[1])\n"
+    program += "assert not {'torch', 'matplotlib', 'filelock'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", program, SAMPLE_RUN], check=True)

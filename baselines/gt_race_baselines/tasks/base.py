@@ -1,17 +1,18 @@
 """What the learners and the training loop need of a task."""
 
 import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box
+from torch import nn
 
-from gt_race_baselines.export import Graph
-from gt_race_baselines.inputs import Inputs
-from gt_race_baselines.runs import Evaluation, Result
+from gt_race_baselines.tasks.graph import Graph
+from gt_race_baselines.tasks.inputs import Inputs
+from gt_race_baselines.tasks.results import Result
+from gt_race_env import Policy
 
-Driver = Callable[[Any], np.ndarray]
 Situation = list[dict[str, float]]  # as `env.placements()` gives it
 
 
@@ -19,11 +20,11 @@ class Candidate(NamedTuple):
     """A policy from the course of a run."""
 
     model: bytes
-    evaluation: Evaluation
+    result: Result
     mistakes: Sequence[Situation] = ()  # the moments before those that its evaluation found
 
 
-class Lesson(NamedTuple):
+class Curriculum(NamedTuple):
     """The part of a task that changes during a run. Collectors make new envs when it does."""
 
     stage: int = 0  # experience from one stage is no use in the next
@@ -38,7 +39,7 @@ class Task(abc.ABC):
     cars = 1  # slots in each env
     observation_spec: dict[str, Any] | None = None
     shares: Sequence[float] = (1.0,)  # of each training batch, for each replay table
-    keeps_candidates = False  # whether lessons or the final choice need earlier policies
+    keeps_candidates = False  # whether curricula or the final choice need earlier policies
 
     def __init__(self, observations: Box, actions: Box, inputs: Inputs) -> None:
         self.observation_size = observations.low.size
@@ -50,35 +51,51 @@ class Task(abc.ABC):
         self.action_high = actions.high.ravel().astype(np.float32)
 
     def features(self, observations: Any) -> np.ndarray:
-        """What the networks see."""
+        """Return what the networks see of a batch of `observations`."""
         return self.inputs(observations)
 
     def export_features(self, graph: Graph) -> str:
-        """`features` as the start of an ONNX graph."""
+        """Begin `graph` with the same steps as `features`."""
         return self.inputs.export(graph, graph.input("observations", np.float32, self.observation_size))
 
+    def export(self, actor: nn.Module) -> bytes:
+        """Return an ONNX policy that takes the env's observations and gives its actions.
+
+        Args:
+            actor: Maps a batch of `features` to actions from −1 to 1, without exploration.
+        """
+        graph = Graph()
+        wanted = graph.apply(
+            "Mul", graph.module(self.export_features(graph), actor, self.input_size), self.action_reach
+        )
+        unit = graph.apply("Clip", wanted, np.float32(-1), np.float32(1))
+        scaled = graph.apply("Mul", unit, (self.action_high - self.action_low) / 2)
+        graph.apply("Add", scaled, (self.action_high + self.action_low) / 2)
+        return graph.finish(self.action_size, self.observation_spec)
+
+    def idle(self, infos: dict[str, Any], slots: int) -> np.ndarray:
+        """Return which of an env's `slots` took no part in the step that gave `infos`."""
+        return np.zeros(slots, bool)
+
     def split(self, count: int) -> list[int]:
-        """How many of about `count` envs feed each replay table."""
+        """Return how many of about `count` envs feed each replay table."""
         return [max(round(count * share / sum(self.shares)), 1) for share in self.shares]
 
     @abc.abstractmethod
-    def vector_envs(self, count: int, lesson: Lesson) -> list[Any]:
-        """A vector env with next-step autoreset for each replay table, sized by `split`."""
+    def vector_envs(self, count: int, curriculum: Curriculum) -> list[Any]:
+        """Return a vector env with next-step autoreset for each replay table, sized by `split`."""
 
     @abc.abstractmethod
     def sb3_env(self, count: int) -> Any: ...
 
     @abc.abstractmethod
-    def evaluate(self, policy: Driver, episodes: int, seed: int) -> Result: ...
+    def evaluate(self, policy: Policy, episodes: int, seed: int, final: bool = False) -> Candidate:
+        """Score `policy` in about that many `episodes`, during the run or in the `final` test."""
 
-    def examine(self, policy: Driver, episodes: int, seed: int, final: bool) -> tuple[Result, Sequence[Situation]]:
-        """An evaluation, or the `final` test, with the situations in which the policy went wrong."""
-        return self.evaluate(policy, episodes, seed), ()
+    def curriculum(self, progress: float, candidates: Sequence[Candidate]) -> Curriculum:
+        """Return what to practise after `progress` (0 to 1) of the budget."""
+        return Curriculum()
 
-    def lesson(self, progress: float, candidates: Sequence[Candidate]) -> Lesson:
-        """What to practise after `progress` (0 to 1) of the budget."""
-        return Lesson()
-
-    def choose(self, candidates: Sequence[Candidate], seed: int) -> Candidate:
-        """The policy to keep at the end of a run that `keeps_candidates`."""
+    def choose(self, candidates: Sequence[Candidate], seed: int) -> int:
+        """Return the index of the policy to keep at the end of a run that `keeps_candidates`."""
         raise NotImplementedError

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 import gt_race_env
-from gt_race_baselines.export import Graph
-from gt_race_baselines.settings import Settings
-from gt_race_baselines.tasks.lapping import LapTask
+from gt_race_baselines.config.schema import Settings
+from gt_race_baselines.tasks.graph import Graph
+from gt_race_baselines.tasks.lapping import LapTask, one_track
 from gt_race_env import RaceError
 
 # A car cannot feel these, so they are estimated along with the course points.
@@ -58,7 +58,7 @@ class CameraTask(LapTask):
         super().__init__(msgspec.structs.replace(settings, env=measured | {"observation": ["car", "course"]}))
         self.options |= settings.env | {"observation": ["car", "camera"]}
         self.teaching_options = self.options | {"observation": ["car", "course", "camera"]}
-        with contextlib.closing(gt_race_env.vector_env(**self.options)) as race:
+        with contextlib.closing(gt_race_env.vector_env(**one_track(self.options))) as race:
             env: Any = race
             self.observation_spec, layout = env.observation_spec, env.observation_layout
             self.image_shape = env.single_observation_space["camera"].shape

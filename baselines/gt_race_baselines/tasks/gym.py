@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.wrappers import FlattenObservation, TransformAction
 
-from gt_race_baselines.inputs import Inputs
-from gt_race_baselines.runs import Result
-from gt_race_baselines.tasks.base import Driver, Lesson, Task
-from gt_race_env import RaceError
+from gt_race_baselines.tasks.base import Candidate, Curriculum, Task
+from gt_race_baselines.tasks.inputs import Inputs
+from gt_race_baselines.tasks.results import Result
+from gt_race_env import Policy, RaceError
 
 MAX_EPISODE_STEPS = 100_000  # ends an evaluation in an env that has no time limit
 
@@ -19,8 +19,11 @@ MAX_EPISODE_STEPS = 100_000  # ends an evaluation in an env that has no time lim
 class GymTask(Task):
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         self.name, self.options = name, options
-        with gymnasium.make(name, **options) as env:
-            observations, actions = env.observation_space, env.action_space
+        try:
+            with gymnasium.make(name, **options) as env:
+                observations, actions = env.observation_space, env.action_space
+        except (TypeError, ValueError, gymnasium.error.Error, ModuleNotFoundError) as error:  # a bad id or option
+            raise RaceError(f"Cannot make the env: {error}") from error
         if not (isinstance(observations, Box) and isinstance(actions, Box) and actions.is_bounded()):
             raise RaceError(
                 f"Training needs Box observations and bounded Box actions, but {name} has {observations} and {actions}."
@@ -40,7 +43,7 @@ class GymTask(Task):
         flat = Box(-1, 1, (self.action_size,)) if unit_actions else Box(low, high)
         return TransformAction(FlattenObservation(env), convert, flat)
 
-    def vector_envs(self, count: int, lesson: Lesson) -> list[Any]:
+    def vector_envs(self, count: int, curriculum: Curriculum) -> list[Any]:
         return [gymnasium.vector.SyncVectorEnv([self._make] * count)]
 
     def sb3_env(self, count: int) -> Any:
@@ -48,7 +51,7 @@ class GymTask(Task):
 
         return DummyVecEnv([self._make] * count)
 
-    def evaluate(self, policy: Driver, episodes: int, seed: int) -> Result:
+    def evaluate(self, policy: Policy, episodes: int, seed: int, final: bool = False) -> Candidate:
         makers = [lambda: self._make(unit_actions=False)] * episodes
         with contextlib.closing(gymnasium.vector.SyncVectorEnv(makers)) as env:
             observations, _ = env.reset(seed=seed)
@@ -59,4 +62,5 @@ class GymTask(Task):
                 running &= ~(terminated | truncated)
                 if not running.any():
                     break
-        return Result(score=float(returns.mean()), mean_return=float(returns.mean()), episodes=episodes)
+        mean = float(returns.mean())
+        return Candidate(policy.model, Result(score=mean, mean_return=mean, episodes=episodes))

@@ -4,15 +4,16 @@ import contextlib
 import functools
 from typing import Any
 
+import numpy as np
 from gymnasium.spaces import Box
 
 import gt_race_env
-from gt_race_baselines.inputs import choose_inputs
-from gt_race_baselines.runs import Result
-from gt_race_baselines.settings import Settings
-from gt_race_baselines.tasks.base import Driver, Lesson, Task
-from gt_race_baselines.trials import time_laps
-from gt_race_env import RaceError
+from gt_race_baselines.config.schema import Settings
+from gt_race_baselines.tasks.base import Candidate, Curriculum, Task
+from gt_race_baselines.tasks.evaluation import time_laps
+from gt_race_baselines.tasks.inputs import choose_inputs
+from gt_race_baselines.tasks.results import evaluation_options
+from gt_race_env import Policy, RaceError
 
 FIRST_TRAINING_CIRCUIT = 1_000_000  # leaves the small seeds, which people type, unseen
 MOST_EVALUATION_CIRCUITS = 50
@@ -34,7 +35,8 @@ _TRAINING_RULES = {"terminate_on": ("off_course", "wall")}
 class LapTask(Task):
     def __init__(self, settings: Settings, traffic: bool = False) -> None:
         self.options: dict[str, Any] = _TRAINING_RULES | settings.env
-        with contextlib.closing(gt_race_env.vector_env(**self.options | self._one_track())) as race:
+        self.own_endings = settings.env.get("terminate_on", ())
+        with contextlib.closing(gt_race_env.vector_env(**one_track(self.options))) as race:
             env: Any = race
             if not isinstance(env.single_observation_space, Box):
                 raise RaceError("This task learns from flat observations. For images, use --task camera.")
@@ -44,21 +46,34 @@ class LapTask(Task):
             super().__init__(env.single_observation_space, env.single_action_space, inputs)
         self.action_reach[_PEDAL] = settings.pedal_reach
 
-    def _one_track(self) -> dict[str, Any]:
-        tracks = self.options.get("track")
-        return {"track": tracks[0]} if isinstance(tracks, list) and tracks else {}
+    def idle(self, infos: dict[str, Any], slots: int) -> np.ndarray:
+        return ~infos["active"]
 
     def training_options(self, count: int) -> dict[str, Any]:
         return self.options
 
-    def vector_envs(self, count: int, lesson: Lesson) -> list[Any]:
+    def vector_envs(self, count: int, curriculum: Curriculum) -> list[Any]:
         return [gt_race_env.vector_env(count, **self.training_options(count))]
 
     def sb3_env(self, count: int) -> Any:
-        return gt_race_env.sb3_env(count, **self.training_options(count))
+        # SB3 cannot leave out the steps of a car that idles until its race ends, so by default none is retired early.
+        endings = {"terminate_on": self.own_endings} if self.cars > 1 else {}
+        return gt_race_env.sb3_env(count, **self.training_options(count) | endings)
 
-    def evaluate(self, policy: Driver, episodes: int, seed: int) -> Result:
-        return time_laps(policy, episodes, seed, **self.options)
+    def evaluate(self, policy: Policy, episodes: int, seed: int, final: bool = False) -> Candidate:
+        # A car that slides along the wall costs a hundred times as much to simulate, which the budget must not pay.
+        options = evaluation_options(self.options) | {"terminate_on": () if final else ("wall",)}
+        return Candidate(policy.model, time_laps(policy, episodes, seed, **options | self.circuits(episodes, seed)))
+
+    def circuits(self, episodes: int, seed: int) -> dict[str, Any]:
+        """Return the env option for an evaluation's circuits, if they are not those of training."""
+        return {}
+
+
+def one_track(options: dict[str, Any]) -> dict[str, Any]:
+    """Return env options for a single race, on the first of any list of circuits."""
+    tracks = options.get("track")
+    return options | {"track": tracks[0]} if isinstance(tracks, list | tuple) and tracks else options
 
 
 class GeneralistTask(LapTask):
@@ -72,9 +87,8 @@ class GeneralistTask(LapTask):
     def training_options(self, count: int) -> dict[str, Any]:
         return self.options | {"track": _generated(FIRST_TRAINING_CIRCUIT, count)}
 
-    def evaluate(self, policy: Driver, episodes: int, seed: int) -> Result:
-        tracks = _generated(seed, min(episodes, MOST_EVALUATION_CIRCUITS))
-        return time_laps(policy, episodes, seed, **self.options | {"track": tracks})
+    def circuits(self, episodes: int, seed: int) -> dict[str, Any]:
+        return {"track": _generated(seed, min(episodes, MOST_EVALUATION_CIRCUITS))}
 
 
 @functools.lru_cache(maxsize=4)

@@ -8,17 +8,17 @@ import msgspec
 import numpy as np
 
 import gt_race_env
-from gt_race_baselines import trials
-from gt_race_baselines.runs import Result
-from gt_race_baselines.settings import Settings
-from gt_race_baselines.tasks.base import Candidate, Driver, Lesson, Situation
-from gt_race_baselines.tasks.lapping import LapTask
-from gt_race_env import RaceError
+from gt_race_baselines.config.schema import Settings
+from gt_race_baselines.tasks import evaluation
+from gt_race_baselines.tasks.base import Candidate, Curriculum, Situation
+from gt_race_baselines.tasks.lapping import LapTask, one_track
+from gt_race_baselines.tasks.results import FIELD_OPTIONS, Result, evaluation_options
+from gt_race_env import Policy, RaceError
 
 COLLISION_TERMS = ("collision", "rear_end", "unsporting")
 EVALUATION_LAPS, TEST_LAPS = 1, 3
 _LAPS_TIMED = 16
-_FIELD_OPTIONS = ("num_cars", "bots", "scenario", "bot_drivers", "bot_population")
+_FIXED_OPTIONS = ("num_cars", "num_races", "autoreset_mode", "observation", "observation_options")
 _WHILE_NO_RESTARTS = {"traffic_7": 1e-9}  # also makes room for seven bots
 _RESTART_BOTS = 7
 _MOST_RESTARTS = 200
@@ -36,28 +36,30 @@ class RaceTask(LapTask):
     keeps_candidates = True
 
     def __init__(self, settings: Settings) -> None:
-        if given := [name for name in _FIELD_OPTIONS if name in settings.env]:
+        if given := [name for name in (*FIELD_OPTIONS, "scenario") if name in settings.env]:
             raise RaceError(f"A racing task makes its own field. Use the racing settings, not env.{given[0]}.")
+        if given := [name for each in settings.racing.conditions for name in each if name in _FIXED_OPTIONS]:
+            raise RaceError(f"racing.conditions cannot change {given[0]}.")
         super().__init__(settings, traffic=True)
         self.racing = settings.racing
         self.cars = self.racing.cars
-        if self.cars > 1:  # a retired car would idle until its race ends, and those steps would be learned from
-            self.options |= {"terminate_on": ()} | settings.env
         self.scenarios = {name: share for name, share in self.racing.scenarios.items() if share}
+        if "restart" in self.scenarios and evaluation.races_for(1, self.options) > 1:
+            del self.scenarios["restart"]  # a situation belongs to one circuit
         if not self.scenarios:
             raise RaceError("Give at least one of racing.scenarios a share above 0.")
         self.shares = [*self.scenarios.values(), *[self.racing.condition_share] * len(self.racing.conditions)]
-        with contextlib.closing(gt_race_env.vector_env(**self._options(self.racing.scenarios))) as env:
+        with contextlib.closing(gt_race_env.vector_env(**one_track(self._options(self.racing.scenarios)))) as env:
             self.length = env.track.length
 
-    def vector_envs(self, count: int, lesson: Lesson) -> list[Any]:
-        earlier = [gt_race_env.Policy(model, f"earlier {number}") for number, model in enumerate(lesson.opponents)]
-        options = [self._options({name: 1.0}, earlier, lesson.restarts) for name in self.scenarios]
+    def vector_envs(self, count: int, curriculum: Curriculum) -> list[Any]:
+        earlier = [Policy(model, f"earlier {number}") for number, model in enumerate(curriculum.opponents)]
+        options = [self._options({name: 1.0}, earlier, curriculum.restarts) for name in self.scenarios]
         options += [self._options({"alone": 1.0}) | condition for condition in self.racing.conditions]
         return [gt_race_env.vector_env(races, **own) for races, own in zip(self.split(count), options, strict=True)]
 
-    def sb3_env(self, count: int) -> Any:
-        return gt_race_env.sb3_env(count, **self._options(self.scenarios))
+    def training_options(self, count: int) -> dict[str, Any]:
+        return self._options(self.scenarios)
 
     def _options(
         self, mix: dict[str, float], earlier: Sequence[Any] = (), restarts: Sequence[Situation] = ()
@@ -69,21 +71,25 @@ class RaceTask(LapTask):
             options["bot_population"] = [*self.racing.opponents, *earlier]
         return options
 
-    def lesson(self, progress: float, candidates: Sequence[Candidate]) -> Lesson:
-        able = [candidate.model for candidate in candidates if candidate.evaluation.result.valid_laps]
+    def curriculum(self, progress: float, candidates: Sequence[Candidate]) -> Curriculum:
+        able = [candidate.model for candidate in candidates if candidate.result.valid_laps]
         picks = np.linspace(0, len(able) - 1, min(len(able), self.racing.earlier_policies)).round().astype(int)
         restarts = [situation for candidate in candidates for situation in candidate.mistakes]
-        return Lesson(0, len(candidates), [able[pick] for pick in picks], restarts[-_MOST_RESTARTS:])
+        return Curriculum(0, len(candidates), [able[pick] for pick in picks], restarts[-_MOST_RESTARTS:])
 
-    def examine(self, policy: Driver, episodes: int, seed: int, final: bool) -> tuple[Result, Sequence[Situation]]:
-        """Flying laps alone, then races from the back of a full field."""
-        alone = self.evaluate(policy, _LAPS_TIMED, seed)
+    def evaluate(self, policy: Policy, episodes: int, seed: int, final: bool = False) -> Candidate:
+        """Time flying laps alone, then race from the back of a full field."""
+        alone = super().evaluate(policy, _LAPS_TIMED, seed, final).result
         laps = TEST_LAPS if final else EVALUATION_LAPS
-        races = trials.run_races(policy, episodes, seed, trials.from_the_back(), **self.options | {"laps": laps})
-        gained = float(trials.FIELD - races.column("position", "car_0").mean())
-        faults = float(races.column("faults", "car_0").mean())
-        result = msgspec.structs.replace(alone, score=gained, races=episodes, race_laps=laps, faults=faults)
-        return result, self._restarts(races.mistakes) if "restart" in self.scenarios and self.cars == 1 else ()
+        options = evaluation_options(self.options) | {"laps": laps}
+        races, mistakes = evaluation.race_and_find_mistakes(
+            evaluation.from_the_back(), policy, episodes, seed, **options
+        )
+        position, faults = np.mean([(race["position"], race["faults"]) for race in races], axis=0).tolist()
+        gained = evaluation.FIELD - position
+        result = msgspec.structs.replace(alone, score=gained, races=len(races), race_laps=laps, faults=faults)
+        restarts = self._restarts(mistakes) if "restart" in self.scenarios and self.cars == 1 else ()
+        return Candidate(policy.model, result, restarts)
 
     def _restarts(self, mistakes: list[Situation]) -> list[Situation]:
         """Each situation with only the nearest bots, unless cars overlap in it, as they may after a contact."""
@@ -93,18 +99,18 @@ class RaceTask(LapTask):
                 apart = np.abs([bot["s"] - own["s"] for bot in bots]) % self.length
                 nearest = np.minimum(apart, self.length - apart).argsort()[:_RESTART_BOTS]
                 situation = [own, *(bots[index] for index in nearest)]
-                with contextlib.suppress(ValueError):
+                with contextlib.suppress(RaceError):
                     env.set_restarts([situation])
                     usable.append(situation)
         return usable
 
-    def choose(self, candidates: Sequence[Candidate], seed: int) -> Candidate:
-        finalists = [candidates[index] for index in shortlist([each.evaluation.result for each in candidates])]
+    def choose(self, candidates: Sequence[Candidate], seed: int) -> int:
+        finalists = shortlist([candidate.result for candidate in candidates])
         if len(finalists) == 1:
             return finalists[0]
-        policies = [gt_race_env.Policy(finalist.model, "finalist") for finalist in finalists]
-        positions = trials.head_to_head(policies, _FINAL_ROUNDS, seed, **self.options | {"laps": TEST_LAPS})
-        return finalists[int(positions.argmin())]
+        policies = [Policy(candidates[index].model, "finalist") for index in finalists]
+        options = evaluation_options(self.options) | {"laps": TEST_LAPS}
+        return finalists[evaluation.head_to_head(policies, _FINAL_ROUNDS, seed, **options).argmin()]
 
 
 def shortlist(results: Sequence[Result]) -> list[int]:
@@ -134,12 +140,12 @@ class CurriculumTask(RaceTask):
         lengths = np.array([0.0 if settings.start_from else alone, mild, strict])
         self.stage_ends = (np.cumsum(lengths) / lengths.sum())[:-1]
 
-    def lesson(self, progress: float, candidates: Sequence[Candidate]) -> Lesson:
-        return Lesson(stage=int(np.searchsorted(self.stage_ends, progress, side="right")))
+    def curriculum(self, progress: float, candidates: Sequence[Candidate]) -> Curriculum:
+        return Curriculum(stage=int(np.searchsorted(self.stage_ends, progress, side="right")))
 
-    def vector_envs(self, count: int, lesson: Lesson) -> list[Any]:
-        options = self._options(self.scenarios if lesson.stage else {"alone": 1.0})
-        if lesson.stage == 1:
+    def vector_envs(self, count: int, curriculum: Curriculum) -> list[Any]:
+        options = self._options(self.scenarios if curriculum.stage else {"alone": 1.0})
+        if curriculum.stage == 1:
             reward, share = options["reward"], self.racing.mild_collision_share
             options["reward"] = reward | {term: share * reward.get(term, 0.0) for term in COLLISION_TERMS}
         return [gt_race_env.vector_env(count, **options)]

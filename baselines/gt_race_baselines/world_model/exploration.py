@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 import torch
 
-from gt_race_baselines import runs, sitting
-from gt_race_baselines.checkpoint import Checkpoint, gather, read_checkpoint, restore
+from gt_race_baselines.runs import session
+from gt_race_baselines.runs.checkpoint import Checkpoint, gather, read_checkpoint, restore
+from gt_race_baselines.runs.folder import refuse_if_used
 from gt_race_baselines.world_model.explorer import Explorer
 from gt_race_baselines.world_model.images import ImageModel
 from gt_race_baselines.world_model.pictures import draw_pictures
@@ -28,29 +29,36 @@ _MAX_GRADIENT = 100.0  # the norm; a collision that was not foreseen would other
 
 
 def explore(settings: ExplorationSettings, out: str | Path, *, report: Report | None = None) -> ExplorationRecord:
-    """Explore and learn in the new folder `out` until the budget is spent."""
+    """Explore and learn until the budget is spent, and return the run's record.
+
+    Args:
+        settings: What `make_exploration_settings` returns.
+        out: A new or empty folder for the run.
+        report: Is called after each phase with the record and the share of the budget that is spent.
+    """
     folder = Path(out)
-    runs.refuse_if_used(folder)
-    with _session(ExplorationRecord.start(settings)) as session, sitting.begun(folder, session.record):
-        return session.run(folder, report)
+    refuse_if_used(folder)
+    with _set_up(ExplorationRecord.start(settings)) as exploration, session.begun(folder, exploration.record):
+        return exploration.run(folder, report)
 
 
 def resume(out: str | Path, *, report: Report | None = None, **budget: float | None) -> ExplorationRecord:
     """Continue a run from its last phase. `phases`, `minutes` or `steps` is a new budget for the whole run."""
     folder = Path(out)
-    with sitting.reopened(folder, ExplorationRecord) as (record, checkpoint):
-        sitting.refuse_other_env_version(record, folder, "Start a new run.")
+    with session.reopened(folder, ExplorationRecord) as (record, checkpoint):
         recorded, record.settings = record.settings, resumed_exploration_settings(record.settings, budget)
         if record.settings != recorded:
-            sitting.refuse_spent_budget(record, folder, _share(record))
-        with _session(record) as session:
+            session.refuse_spent_budget(record, folder, _share(record))
+        if _share(record) < 1:
+            session.adopt_env_version(record)
+        with _set_up(record) as exploration:
             if checkpoint:
-                session.resume(checkpoint)
-            return session.run(folder, report)
+                exploration.resume(checkpoint)
+            return exploration.run(folder, report)
 
 
 def load_model(folder: str | Path) -> ImageModel:
-    """A run's latest model, on the CPU and in evaluation mode."""
+    """Return the latest model of the run in `folder`, on the CPU and in evaluation mode."""
     checkpoint = read_checkpoint(Path(folder), ExplorationRecord)
     model = _new_model(checkpoint.record.settings)
     restore({"model": model}, checkpoint.arrays)
@@ -59,7 +67,7 @@ def load_model(folder: str | Path) -> ImageModel:
 
 def _share(record: ExplorationRecord) -> float:
     by_phases = len(record.phases) / (record.settings.phases or math.inf)
-    return min(max(by_phases, sitting.budget_share(record.settings, record.spent)), 1.0)
+    return min(max(by_phases, session.budget_share(record.settings, record.spent)), 1.0)
 
 
 def _new_model(settings: ExplorationSettings) -> ImageModel:
@@ -67,15 +75,15 @@ def _new_model(settings: ExplorationSettings) -> ImageModel:
 
 
 @contextlib.contextmanager
-def _session(record: ExplorationRecord) -> Iterator["_Session"]:
+def _set_up(record: ExplorationRecord) -> Iterator["_Exploration"]:
     """Whatever is wrong with the settings shows here, before any writing."""
     settings = record.settings
-    device = sitting.choose_device(settings.device)
-    with sitting.tuned_torch(settings.threads), Scene(settings.scene, settings.episodes_per_phase) as scene:
-        yield _Session(record, scene, device)
+    device = session.choose_device(settings.device)
+    with session.tuned_torch(settings.threads), Scene(settings.scene, settings.episodes_per_phase) as scene:
+        yield _Exploration(record, scene, device)
 
 
-class _Session:
+class _Exploration:
     def __init__(self, record: ExplorationRecord, scene: Scene, device: torch.device) -> None:
         self.record, self.settings, self.scene, self.device = record, record.settings, scene, device
         self.held_out = held_out_episodes(self.settings.scene, self.settings.held_out_episodes)
@@ -99,24 +107,24 @@ class _Session:
 
     def run(self, folder: Path, report: Report | None) -> ExplorationRecord:
         record = self.record
-        with contextlib.closing(sitting.Ledger(record, folder)) as ledger:
+        with contextlib.closing(session.RunLog(record, folder)) as log:
             losses: dict[str, float] = {}
             while (share := _share(record)) < 1:
                 record.complete = False
-                losses = self._phase(ledger, share)
-                self._save(ledger, losses)
+                losses = self._phase(log, share)
+                self._save(log, losses)
                 if report:
                     report(record, _share(record))
             draw_pictures(self.model, self.held_out, self.settings.cai_actions, folder)
             record.complete = True
-            self._save(ledger, losses)
+            self._save(log, losses)
         return record
 
     def _seed(self, phase: int) -> int:
         """All of a phase's randomness, so that a resumed run goes on as if it had never stopped."""
-        return sitting.seed_at(self.settings, phase)
+        return session.seed_at(self.settings, phase)
 
-    def _phase(self, ledger: sitting.Ledger, share: float) -> dict[str, float]:
+    def _phase(self, log: session.RunLog, share: float) -> dict[str, float]:
         settings, first = self.settings, not self.actions
         seed = self._seed(len(self.actions))
         torch.manual_seed(seed)
@@ -131,12 +139,12 @@ class _Session:
             self.replay.prioritise(self.explorer.total_reward, settings.priority_exponent)
         losses = self._learn(settings.learning_rate * (1 - share), np.random.default_rng(seed))
         if not math.isfinite(sum(losses.values())):
-            raise ledger.divergence()
+            raise log.divergence()
         figures = msgspec.structs.asdict(score(self.model, self.held_out))
         figures["contact_share"] = float(episodes.contacts.mean())
-        ledger.spend(steps, settings.updates_per_phase)
+        log.spend(steps, settings.updates_per_phase)
         self.record.phases.append(Phase(**figures, spent=self.record.spent))
-        ledger.log("evaluation", figures, self.record.spent.steps)
+        log.add_scalars("evaluation", figures, self.record.spent.steps)
         return losses
 
     def _learn(self, rate: float, rng: np.random.Generator) -> dict[str, float]:
@@ -153,5 +161,5 @@ class _Session:
         self.model.eval()
         return {name: loss.item() for name, loss in losses.items()}
 
-    def _save(self, ledger: sitting.Ledger, losses: dict[str, float]) -> None:
-        ledger.save(gather(self.parts) | {"actions": np.stack(self.actions)}, losses)
+    def _save(self, log: session.RunLog, losses: dict[str, float]) -> None:
+        log.save(gather(self.parts) | {"actions": np.stack(self.actions)}, losses)

@@ -8,12 +8,12 @@ import torch
 from matplotlib.figure import Figure, FigureBase
 from torch import Tensor
 
-from gt_race_baselines.curves import save_figure
+from gt_race_baselines.runs.folder import save_figure
 from gt_race_baselines.world_model.images import ImageModel
+from gt_race_baselines.world_model.record import PICTURE_FILES
 from gt_race_baselines.world_model.scene import DECISION_HZ, EPISODE_STEPS, Episodes, as_floats
 from gt_race_baselines.world_model.scores import IMAGINED_STEPS, LAST_SEEN
 
-PICTURE_FILES = ("slots.png", "rollout.png", "rewards.png")
 _WHAT_IF = {"Imagined:\nleft, throttle": (0.5, 0.5), "Imagined:\nright, throttle": (-0.5, 0.5)}
 _WHAT_IF |= {"Imagined:\nbrake": (0.0, -1.0)}
 _CELL_INCHES = 1.15

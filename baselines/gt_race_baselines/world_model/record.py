@@ -1,11 +1,14 @@
 """What an exploration run writes in its run.json."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import msgspec
 
-from gt_race_baselines.runs import RunRecord, Spent
+from gt_race_baselines.runs.records import RunRecord, Spent
 from gt_race_baselines.world_model.settings import ExplorationSettings
+
+PICTURE_FILES = ("slots.png", "rollout.png", "rewards.png")
 
 
 class Scores(msgspec.Struct, kw_only=True):
@@ -32,7 +35,6 @@ class Phase(Scores, kw_only=True):
 
 class ExplorationRecord(RunRecord, kw_only=True):
     COMMAND: ClassVar[str] = "explore"
-    TASK: ClassVar[str] = "env version, scene or held-out set"
 
     settings: ExplorationSettings
     phases: list[Phase] = msgspec.field(default_factory=list)
@@ -46,8 +48,9 @@ class ExplorationRecord(RunRecord, kw_only=True):
     def family(self) -> str:
         return "random" if self.settings.reward == "none" else self.settings.reward
 
-    def same_task(self, other: "ExplorationRecord") -> bool:
-        own, others = (
-            (each.env_version, each.settings.scene, each.settings.held_out_episodes) for each in (self, other)
-        )
-        return own == others
+    def results(self) -> Sequence[tuple[Spent, object]]:
+        return [(phase.spent, phase) for phase in self.phases]
+
+    def test_conditions(self) -> dict[str, Any]:
+        scene, episodes = self.settings.scene, self.settings.held_out_episodes
+        return {"env version": self.env_version, "scene": scene, "held_out_episodes": episodes}

@@ -33,6 +33,7 @@ class Episodes(NamedTuple):
 
 
 def as_floats(images: np.ndarray, device: torch.device) -> Tensor:
+    """Return uint8 `images` on `device`, as the model takes them: from 0 to 1."""
     return torch.from_numpy(images).to(device).float().div_(255)
 
 
@@ -94,7 +95,7 @@ class Scene:
 
 
 def held_out_episodes(settings: SceneSettings, count: int) -> Episodes:
-    """The same for every run, whatever its seed and reward."""
+    """Return `count` episodes of the scene with random actions. They are the same for every run."""
     with Scene(settings, count) as scene:
         return scene.wander(_HELD_OUT_SEED)
 

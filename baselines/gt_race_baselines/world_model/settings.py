@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from gt_race_baselines.layering import checked, layered, refuse_changes
-from gt_race_baselines.settings import Count, Fraction, Positive, RunSettings
+from gt_race_baselines.config.merge import checked, merged, refuse_changes
+from gt_race_baselines.config.schema import Count, Fraction, Positive, RunSettings, Section
 from gt_race_env import RaceError
 
 DEFAULT_PHASES = 40
@@ -15,12 +15,12 @@ _BUDGETS = ("phases", "minutes", "steps")
 Few = Annotated[int, Meta(ge=1, le=256)]
 
 
-class SceneSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SceneSettings(Section, frozen=True, kw_only=True):
     track: str = "club"
     cars: Annotated[int, Meta(ge=2, le=5)] = 3  # the driven one, and bots
 
 
-class ModelSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ModelSettings(Section, frozen=True, kw_only=True):
     spare_slots: Annotated[int, Meta(ge=0, le=8)] = 1  # beyond one for each car
     look_size: Annotated[int, Meta(ge=1, le=64)] = 4  # a slot's latent numbers, beside its position
     hidden: Annotated[int, Meta(ge=2, le=2048)] = 96
@@ -51,8 +51,8 @@ class ExplorationSettings(RunSettings, frozen=True, kw_only=True):
 
 
 def make_exploration_settings(*layers: dict[str, Any]) -> ExplorationSettings:
-    """The defaults, overridden by each of `layers` in turn."""
-    values = layered({}, layers, _BUDGETS, {"phases": DEFAULT_PHASES})
+    """Return the checked settings of an exploration: the defaults, overridden by each of the dicts in `layers`."""
+    values = merged({}, layers, _BUDGETS, {"phases": DEFAULT_PHASES})
     settings = checked(values, ExplorationSettings, "explore")
     return msgspec.structs.replace(settings, epsilon=1.0) if settings.reward == "none" else settings
 

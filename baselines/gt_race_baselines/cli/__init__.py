@@ -1,0 +1,10 @@
+"""The baselines' commands, which `gt-race` finds by an entry point. Importing them loads no torch."""
+
+import typer
+
+from gt_race_baselines.cli import compare, explore, measure, recipe, train
+
+app = typer.Typer()
+for command in (train.train, explore.explore, recipe.recipe, compare.compare):
+    app.command()(command)
+app.add_typer(measure.app, name="measure")

@@ -1,0 +1,1 @@
+"""Comparing runs, and measuring the figures in the docs."""

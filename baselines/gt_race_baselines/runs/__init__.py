@@ -1,0 +1,1 @@
+"""A run's folder: its record, its checkpoint, and the session that writes them."""
