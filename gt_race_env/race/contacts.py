@@ -140,6 +140,7 @@ def _queue_group(heat: Heat, queue: ContactQueue, count: int, group: int, subste
         if car.queue_row < 0:
             car.queue_row = count
             store(car.impact_velocity, load(car.velocity))
+            car.impact_yaw_rate = car.angular_velocity[2]
             heat.race.contact_car_ticks += 1
         count += 1
     queue.rows[first].group_size, queue.rows[first].substeps = count - first, substeps

@@ -35,6 +35,7 @@ def plan_for(track: Track, car: Car) -> np.ndarray:
         plan = np.empty(len(track.stations), PLAN)
         plan["offset"], plan["heading"], plan["curvature"] = line.offset, line.heading, line.curvature
         plan["par_speed"] = lap.speed
+        plan["par_time"] = np.cumsum(track.spacing / lap.speed) - track.spacing / lap.speed
         flick = _FLICK * np.abs(np.roll(line.curvature, -1) - np.roll(line.curvature, 1)) / (2 * line.step)
         _, envelope = speed_profile(
             track, car, line, np.copysign(np.hypot(line.curvature, flick), line.curvature), cornering, braking

@@ -12,8 +12,8 @@ from gt_race_env.kernels.jit import Records, entry, inline
 from gt_race_env.kernels.lanes import vec
 from gt_race_env.physics.chassis import place
 from gt_race_env.physics.proximity import LEFT, RIGHT, box_of, least_gap, wall_beside, wall_gap
-from gt_race_env.race.state import LONG_AGO, MAX_CARS, RUNNING, SAME_STRETCH, Heat, World, gap_to, heat_of
-from gt_race_env.race.stewards import is_off_course
+from gt_race_env.race.state import RUNNING, SAME_STRETCH, Heat, World, gap_to, heat_of
+from gt_race_env.race.stewards.conduct import clear_record, is_off_course
 from gt_race_env.race.tick import update_slipstream
 from gt_race_env.race.timing import update_order
 from gt_race_env.track.ribbon import Track
@@ -124,14 +124,12 @@ def line_up(world: World, placements: Records) -> tuple[int, int]:
     for index in range(heat.race.size):
         car, start = heat.cars[index], placements[index]
         place(car, heat.models[index], heat.ribbon, start.s, start.offset, start.speed, start.heading)
-        car.status = RUNNING
+        car.number, car.status = index, RUNNING
         car.line_crossings = -1 if start.s < 0.0 else 0
         car.progress = car.progress_before = car.furthest = car.line_crossings * heat.ribbon.length + car.s
         car.lap_valid = start.s <= 0.0  # a lap begun part of the way round sets no time
         car.went_off = is_off_course(car)
-        car.wall_tick = car.braking_tick = car.brake_test_tick = car.victim_tick = LONG_AGO
-        for other_index in range(MAX_CARS):
-            car.contact_tick[other_index] = LONG_AGO
+        clear_record(heat, car)
     update_slipstream(heat)
     update_order(heat)
     return _first_obstruction(heat)

@@ -14,6 +14,8 @@ MAX_CARS = 20
 MAX_ACTION_DELAY = 60  # ticks
 LISTED_OPPONENTS = 7  # ahead, and as many behind
 SAME_STRETCH = 45.0  # m along the centre line; cars further apart cannot touch, wherever they are in space
+BOT_TICKS = 6  # bots decide, and the stewards take notes, ten times a second, whatever the caller's rate
+TRAIL_LENGTH = 20  # of those notes
 LONG_AGO = -(10**9)  # a tick
 
 ABSENT, RUNNING, FINISHED, RETIRED = range(4)
@@ -31,6 +33,7 @@ DRIVER = np.dtype(
 )
 
 _CONTROL_FIELDS: list[tuple] = [
+    ("number", "i8"),  # its index in its race
     ("status", "i8"),
     ("ghost", "?"),
     ("automatic", "?"),  # the built-in driver drives it
@@ -51,6 +54,7 @@ _CONTACT_FIELDS: list[tuple] = [
     ("queue_row", "i8"),  # whose result moves the car; -1 in free flight
     ("hit", "i8"),  # mask of what it hit in this tick
     ("impact_velocity", "f8", (3,)),  # m/s just before that
+    ("impact_yaw_rate", "f8"),  # rad/s
 ]
 
 _TIMING_FIELDS: list[tuple] = [
@@ -78,10 +82,33 @@ _STEWARD_FIELDS: list[tuple] = [
     ("wall_tick", "i8"),  # of the latest wall contact
     ("braking_tick", "i8"),  # when the brakes were last seen on
     ("brake_test_tick", "i8"),  # of the latest needless hard braking
-    ("victim_tick", "i8"),  # of the latest contact that was another's fault
+    ("slowing_tick", "i8"),  # of the latest braking that took it well below its own pace
+    ("off_course_tick", "i8"),
+    ("unsporting_with", "i8"),  # mask of cars, by the verdict on the latest contact with each
+]
+
+_INCIDENT_FIELDS: list[tuple] = [
+    ("incident_with", "i8"),  # mask of the cars with which it has an open incident
+    ("answers_for", "i8"),  # mask of those to which it must give back what it gains
+    ("answered_for", "i8"),  # the same, with those that it has settled with since its recovery began
+    ("at_fault_with", "i8"),  # mask of those among them that its fault involved
     ("culprits", "i8"),  # mask of those who pay double if this car now spins or goes off
-    ("at_fault_with", "i8"),  # masks of cars, by the verdict on the latest incident with each
-    ("unsporting_with", "i8"),
+    ("recovering", "?"),  # from a contact, until it is racing again
+    ("excused", "?"),  # from fines for walls and ground
+    ("upset", "?"),  # the contact put it out of control
+    ("gave_up", "?"),  # it steered off or lingered, so its claim is limited
+    ("touch_tick", "i8"),  # of the latest contact with any car, or near thing in its wake
+    ("control_tick", "i8"),  # since which it has been under control
+    ("time_lost", "f8"),  # s against par, summed over its incidents
+    ("time_claimed", "f8"),  # s of that which others must answer for
+    ("claim_limit", "f8"),  # s, which that may not pass
+    ("lost_before_excuse", "f8"),  # s
+    ("excused_charge", "f8"),  # s that its ground would have cost
+    ("pace_before", "f8"),  # of par speed
+    ("knock", "f8"),  # m/s that the contacts changed its velocity by
+    ("straying", "f8"),  # s at full steering away from the built-in driver's, to the left
+    ("rushing", "f8"),  # s at full pedal beyond the built-in driver's, where that brakes
+    ("idling", "f8"),  # s
 ]
 
 _STEP_FIELDS: list[tuple] = [
@@ -91,6 +118,7 @@ _STEP_FIELDS: list[tuple] = [
     ("unsporting", "?"),
     ("progress_before", "f8"),  # m
     ("laps_before", "i8"),
+    ("penalty_before", "f8"),  # s
     ("fair_progress", "f8"),  # m gained in the step, without gains off course
     ("off_course_time", "f8"),  # s
     ("wall_time", "f8"),  # s
@@ -101,11 +129,26 @@ _STEP_FIELDS: list[tuple] = [
 
 _HISTORY_FIELDS: list[tuple] = [
     ("contact_tick", "i8", (MAX_CARS,)),  # of the latest contact with each car
+    (
+        "lead_before",
+        "f8",
+        (MAX_CARS,),
+    ),  # each car's `time_claimed` less this one's `time_lost`, when their incident began
+    ("trail_offset", "f4", (TRAIL_LENGTH,)),  # m; this and the next two are rings of the stewards' notes
+    ("trail_progress", "f8", (TRAIL_LENGTH,)),  # m
+    ("trail_pace", "f4", (TRAIL_LENGTH,)),  # of par speed
     ("delayed_actions", "f4", (MAX_ACTION_DELAY + 1, 2)),  # a ring, by tick
 ]
 
 CAR = np.dtype(
-    BODY_FIELDS + _CONTROL_FIELDS + _CONTACT_FIELDS + _TIMING_FIELDS + _STEWARD_FIELDS + _STEP_FIELDS + _HISTORY_FIELDS,
+    BODY_FIELDS
+    + _CONTROL_FIELDS
+    + _CONTACT_FIELDS
+    + _TIMING_FIELDS
+    + _STEWARD_FIELDS
+    + _INCIDENT_FIELDS
+    + _STEP_FIELDS
+    + _HISTORY_FIELDS,
     align=True,
 )
 
@@ -147,13 +190,14 @@ PLAN = np.dtype(
         ("heading", "f4"),  # rad from the centre line's direction
         ("curvature", "f4"),  # 1/m
         ("par_speed", "f4"),  # m/s
+        ("par_time", "f4"),  # s from the start line
         ("speed", "f4"),  # m/s that the built-in driver aims for
         ("crowded_speed", "f4"),  # the same when it cannot have the racing line
     ]
 )
 
 LAP, REAR_END, SIDESWIPE, CORNER, BRAKE_TEST, WRONG_WAY, RACING_INCIDENT = range(7)
-KNOCKED_OFF, WALL, RECOVERY, LIMITS = range(7, 11)
+KNOCKED_OFF, WALL, RECOVERY, LIMITS, UNSAFE_REJOIN, TIME_GAINED = range(7, 13)
 EVENT_NAMES = (
     "lap",
     "rear_end",
@@ -166,6 +210,8 @@ EVENT_NAMES = (
     "wall",
     "recovery",
     "track_limits",
+    "unsafe_rejoin",
+    "time_gained",
 )
 EVENT = np.dtype([("kind", "i1"), ("car", "i1"), ("other", "i1"), ("valid", "?"), ("time", "f8"), ("seconds", "f8")])
 
@@ -201,7 +247,7 @@ class Heat(NamedTuple):
 
 def event_capacity(cars: int) -> int:
     """The most events in one step, which lasts at most a second."""
-    return 2 * cars * cars + 8 * cars
+    return 3 * cars * cars + 8 * cars
 
 
 @inline

@@ -8,13 +8,12 @@ from gt_race_env.physics.aero import WAKE_LENGTH, wake_strength
 from gt_race_env.physics.chassis import apply_forces, find_on_road, fly, set_controls
 from gt_race_env.physics.constants import TICK, TICKS_PER_SECOND
 from gt_race_env.physics.queue import WALL_BIT, ContactQueue, read_car
-from gt_race_env.race import stewards
 from gt_race_env.race.contacts import queue_contacts
 from gt_race_env.race.recovery import ghost_pedal, is_clear, needs_recovery, recover
-from gt_race_env.race.state import MAX_ACTION_DELAY, RETIRED, RUNNING, Heat, World, gap_to, heat_of, is_solid
+from gt_race_env.race.state import BOT_TICKS, MAX_ACTION_DELAY, RETIRED, RUNNING, Heat, World, gap_to, heat_of, is_solid
+from gt_race_env.race.stewards import conduct, incidents, limits
 from gt_race_env.race.timing import complete_lap, update_order, update_progress
 
-BOT_TICKS = 6  # bots decide ten times a second, whatever the caller's rate
 _WAKE_REACH = WAKE_LENGTH + 10.0  # m between centres
 
 
@@ -34,7 +33,7 @@ def begin_step(world: World, actions: np.ndarray) -> bool:
                 car.wanted_steering = clamp(actions[race_index, index, 0], -1.0, 1.0)
                 car.wanted_pedal = clamp(actions[race_index, index, 1], -1.0, 1.0)
             car.was_racing, car.was_ghost = car.status == RUNNING and not race.over, car.ghost
-            car.progress_before, car.laps_before = car.progress, car.laps
+            car.progress_before, car.laps_before, car.penalty_before = car.progress, car.laps, car.penalty
             car.went_off, car.unsporting, car.cars_hit = False, False, 0
             car.fair_progress = car.off_course_time = car.wall_time = 0.0
             car.wall_impact_speed = car.rear_end_impact = 0.0
@@ -61,6 +60,8 @@ def _push_cars(heat: Heat) -> None:
         car, model = heat.cars[index], heat.models[index]
         if car.status != RUNNING:
             continue
+        if (car.recovering or car.answers_for) and race.tick % BOT_TICKS == 0:
+            incidents.check_effort(heat, index)
         steering, pedal = car.wanted_steering, car.wanted_pedal
         if race.action_delay > 0 and index < race.driven:
             ring = car.delayed_actions
@@ -80,13 +81,15 @@ def _move_car(heat: Heat, index: int) -> None:
     previous_s = car.s
     find_on_road(car, heat.ribbon)
     gained = update_progress(heat, car, previous_s)
-    off_course = stewards.is_off_course(car)
+    off_course = conduct.is_off_course(car)
     if off_course or car.hit & WALL_BIT:
-        stewards.judge_track_limits(heat, index, gained)
+        limits.judge_track_limits(heat, index, gained)
     if gained < 0.0 or not off_course:
         car.fair_progress += gained
     if car.line_crossings > car.laps:
         complete_lap(heat, index, gained)
+    if car.recovering or car.incident_with:
+        incidents.follow_car(heat, index, gained)
 
 
 @inline
@@ -101,21 +104,30 @@ def _finish_tick(heat: Heat) -> None:
     for index in range(race.size):
         car = heat.cars[index]
         if car.hit & ~WALL_BIT:
-            stewards.judge_car_contacts(heat, index)
+            incidents.judge_car_contacts(heat, index)
     for index in range(race.size):
         car = heat.cars[index]
+        if car.incident_with and race.tick % BOT_TICKS == 0:
+            incidents.settle_incidents(heat, index, False)
         if car.status != RUNNING:
             continue
-        if car.culprits:
-            stewards.watch_victim(heat, index)
-        if car.brake > 0.0 and race.size > 1 and race.tick % BOT_TICKS == 0:
-            stewards.watch_braking(heat, index)
+        if race.size > 1 and race.tick % BOT_TICKS == 0:
+            conduct.note_conduct(heat, index)
         if needs_recovery(race, car):
             recover(heat, index)
         elif car.ghost:
             car.ghost = not is_clear(heat, index)
     if race.size > 1:
         update_slipstream(heat)
+
+
+@inline
+def bots_race_on(heat: Heat) -> bool:
+    """Whether a race that is over for its driven cars still has bots to bring to the flag, for the classification."""
+    running = False
+    for index in range(heat.race.size):
+        running |= heat.cars[index].status == RUNNING
+    return running and heat.race.laps > 0 and heat.race.step < heat.race.max_steps
 
 
 @inline
@@ -131,8 +143,11 @@ def _finish_step(heat: Heat) -> None:
             car.status, car.finish_time = RETIRED, race.tick * TICK
         anyone_running |= car.status == RUNNING
     race.over = not anyone_running or race.step >= race.max_steps
+    if race.over and not bots_race_on(heat):
+        for index in range(race.size):
+            incidents.settle_incidents(heat, index, True)
     for index in range(race.size):
-        stewards.log_track_limits(heat, index)
+        limits.log_track_limits(heat, index)
     update_order(heat)
 
 

@@ -11,7 +11,7 @@ from gt_race_env.kernels.jit import Record, inline, kernel
 from gt_race_env.kernels.lanes import clamp, load, maximum, minimum, sqrt
 from gt_race_env.kernels.maths import norm
 from gt_race_env.race.state import Heat, gap_to, is_solid, plan_at
-from gt_race_env.race.stewards import braking_of
+from gt_race_env.race.stewards.conduct import braking_of
 from gt_race_env.track.locate import station_at
 
 LEAST_STEERING_SPEED = 8.0  # m/s; gains that divide by speed take no less

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from gt_race_env.kernels.jit import Record, inline
 from gt_race_env.kernels.lanes import load, maximum, minimum, quad
 from gt_race_env.kernels.maths import arctan, norm, total
+from gt_race_env.race.standings import classified_place
 from gt_race_env.race.state import FINISHED, RUNNING, Heat, gap_to
+from gt_race_env.race.stewards.incidents import time_owed
 
 KPH = 3.6  # per m/s
 PASSING_BEHIND, PASSING_AHEAD = 20.0, 40.0  # m within which an opponent is near
@@ -48,6 +50,11 @@ def _is_near(gap: float) -> bool:
 @inline
 def _raced_whole_step(car: Record) -> bool:
     return car.status == RUNNING and not car.was_ghost
+
+
+@inline
+def _is_last_step(heat: Heat, car: Record) -> bool:
+    return car.status != RUNNING or heat.race.over
 
 
 @term
@@ -117,7 +124,22 @@ def lap(heat: Heat, car: Record, options: RewardOptions) -> float:
 
 @term
 def finish(heat: Heat, car: Record, options: RewardOptions) -> float:
-    return 1.0 - (car.place - 1) / max(heat.race.size - 1, 1) if car.status == FINISHED else 0.0
+    if car.status != FINISHED:
+        return 0.0
+    return 1.0 - (classified_place(heat, car.number) - 1) / max(heat.race.size - 1, 1)
+
+
+@term
+def penalty(heat: Heat, car: Record, options: RewardOptions) -> float:
+    # A car that leaves the race during an incident is not there to be told what it gives back.
+    return car.penalty_before - car.penalty - (time_owed(heat, car.number) if _is_last_step(heat, car) else 0.0)
+
+
+@term
+def classification(heat: Heat, car: Record, options: RewardOptions) -> float:
+    if not _is_last_step(heat, car):
+        return 0.0
+    return (heat.race.size + 1 - 2 * classified_place(heat, car.number)) / max(heat.race.size - 1, 1)
 
 
 _SOPHY = {"progress": 1.0, "wall": 0.01, "passing": 0.5, "rear_end": 0.1}

@@ -1,0 +1,321 @@
+"""Incidents. One lasts from the first touch until both cars are racing again, and then the time gained is given back.
+
+Blame can be mistaken, so little hangs on it: whoever is not the victim of a fault keeps no time from a contact.
+"""
+
+import math
+
+from gt_race_env.kernels.jit import Record, inline, kernel
+from gt_race_env.kernels.lanes import clamp, load, maximum, minimum
+from gt_race_env.kernels.maths import dot, norm
+from gt_race_env.physics.constants import TICK, TICKS_PER_SECOND
+from gt_race_env.race.driver import drive
+from gt_race_env.race.state import (
+    FINISHED,
+    KNOCKED_OFF,
+    RACING_INCIDENT,
+    RUNNING,
+    TIME_GAINED,
+    Heat,
+    gap_to,
+    log_event,
+    plan_at,
+)
+from gt_race_env.race.stewards.conduct import NOTE_TIME, has_lost_control, has_spun, is_off_course, pace_of
+from gt_race_env.race.stewards.limits import end_excuse
+from gt_race_env.race.stewards.verdicts import NOBODY, Verdict, is_in_curve, verdict_on
+
+CONTACT_PENALTY = 5.0  # s, and as much again if the other car spins or goes off
+_LEAST_GAIN = 0.05  # s; less is not worth giving back
+
+_SAME_CONTACT = TICKS_PER_SECOND  # touches less than this apart get one verdict
+_AFTERMATH = 3 * TICKS_PER_SECOND  # after a touch, in which a spin is put down to it
+_LONGEST_AFTERMATH = 7 * TICKS_PER_SECOND
+_NEAR = 40.0  # m
+_REJOINING = 6 * TICKS_PER_SECOND  # under control after a spin, in which a second mishap belongs to the first
+_LONGEST_INCIDENT = 45 * TICKS_PER_SECOND  # after the last touch
+_LONGEST_RUN_UP = 20 * TICKS_PER_SECOND  # under control, to get back up to speed
+_RACING_PACE = 0.88  # of par speed; a car that has this and is off full throttle is choosing its own speed
+_CHOSEN_PACE = 0.92  # of par speed; such a car loses no time down to this, or a slow one would be paid for it
+_FULL_THROTTLE = 0.95
+_PACE_REGAINED = 0.98  # of the pace before the incident
+
+# A car must try to race on. The built-in driver's controls show what that takes.
+_LEEWAY = 0.3  # of full steering or pedal
+_STRAYING_PER_KNOCK = 0.2  # s at full steering beyond that, which each m/s of knock explains
+_MOST_STRAYING = 1.5  # s
+_LEAST_THROTTLE = 0.1
+_MOST_IDLING = 1.5  # s off the throttle where the built-in driver is on it
+_REJOIN_ACCELERATION = 4.5  # m/s²
+_REJOIN_TIME = 1.5  # s to leave the run-off
+_TURN_ROUND_TIME = 4.0  # s
+
+
+@inline
+def _with_bit(mask: int, index: int, value: bool) -> int:
+    return mask & ~(1 << index) | int(value) << index
+
+
+@inline
+def _has_bit(mask: int, index: int) -> bool:
+    return mask >> index & 1 != 0
+
+
+@kernel
+def _prompt_rejoin(heat: Heat, car: Record) -> float:
+    """The seconds that a car would yet lose in getting back up to speed."""
+    missing = clamp(minimum(car.pace_before, 1.0) - pace_of(heat, car), 0.0, 1.0)
+    run_up = missing * missing * plan_at(heat, car, car.station).par_speed / (2.0 * _REJOIN_ACCELERATION)
+    return run_up + (_TURN_ROUND_TIME if has_spun(heat, car) else _REJOIN_TIME * is_off_course(car))
+
+
+@kernel
+def _involve(heat: Heat, car: Record) -> None:
+    """Start following a car, or start again after a new verdict."""
+    if not car.recovering:
+        car.answered_for = car.answers_for
+        car.pace_before = 0.0
+        for pace in car.trail_pace:
+            car.pace_before = maximum(car.pace_before, pace)
+        car.knock = car.straying = car.rushing = car.idling = 0.0
+        car.upset = car.gave_up = False
+        # A car that was crashing anyway cannot make another pay for it.
+        car.claim_limit = car.time_claimed if has_lost_control(heat, car) else math.inf
+    car.recovering, car.touch_tick, car.control_tick = True, heat.race.tick, heat.race.tick
+
+
+@inline
+def _answer_for(heat: Heat, index: int, other_index: int) -> None:
+    car, other = heat.cars[index], heat.cars[other_index]
+    if not _has_bit(car.answers_for, other_index):
+        car.answers_for |= 1 << other_index
+        car.answered_for |= 1 << other_index
+        car.claimed_before[other_index], car.lost_before[other_index] = other.time_claimed, car.time_lost
+    car.incident_with |= 1 << other_index
+    other.incident_with |= 1 << index
+
+
+@inline
+def _was_knocked(heat: Heat, car: Record) -> bool:
+    """Whether a contact that was not its fault has only just shoved this car, or has put it out of control."""
+    return car.excused and not car.gave_up and (car.upset or heat.race.tick - car.touch_tick < _SAME_CONTACT)
+
+
+@inline
+def _pass_on_liability(heat: Heat, knocked_index: int, struck_index: int) -> bool:
+    """Whoever is at fault for a knocked car answers for what it hits. Returns whether any third car is."""
+    found = False
+    if _was_knocked(heat, heat.cars[knocked_index]):
+        for index in range(heat.race.size):
+            if index != struck_index and _has_bit(heat.cars[index].at_fault_with, knocked_index):
+                _answer_for(heat, index, struck_index)
+                heat.cars[index].at_fault_with |= 1 << struck_index
+                found = True
+    return found
+
+
+@kernel
+def _penalise(heat: Heat, kind: int, index: int, other_index: int) -> None:
+    car, other = heat.cars[index], heat.cars[other_index]
+    car.faults += 1
+    car.penalty += CONTACT_PENALTY
+    car.excused = False
+    car.at_fault_with |= 1 << other_index
+    car.unsporting_with |= 1 << other_index
+    other.culprits = _with_bit(other.culprits, index, not has_lost_control(heat, other))
+    log_event(heat, kind, index, other_index, CONTACT_PENALTY)
+
+
+@kernel
+def _judge_contact(heat: Heat, front_index: int, rear_index: int) -> None:
+    verdict = verdict_on(heat, front_index, rear_index)
+    if verdict.culprit != NOBODY:
+        accused, other_index = heat.cars[verdict.culprit], front_index + rear_index - verdict.culprit
+        provoked = _has_bit(heat.cars[other_index].answers_for, verdict.culprit) and not accused.gave_up
+        if provoked or _was_knocked(heat, accused):
+            verdict = Verdict(RACING_INCIDENT, NOBODY)
+    caused_by_others = verdict.culprit == NOBODY and (
+        _pass_on_liability(heat, front_index, rear_index) | _pass_on_liability(heat, rear_index, front_index)
+    )
+    shared_in_curve = verdict.culprit == NOBODY and is_in_curve(heat, heat.cars[front_index])
+    for index, other_index in ((front_index, rear_index), (rear_index, front_index)):
+        car = heat.cars[index]
+        if not car.recovering:
+            car.excused, car.lost_before_excuse = True, car.time_lost
+        _involve(heat, car)
+        car.unsporting_with = _with_bit(car.unsporting_with, other_index, shared_in_curve)
+        if verdict.culprit != other_index and not caused_by_others:
+            _answer_for(heat, index, other_index)
+    if verdict.culprit == NOBODY:
+        log_event(heat, RACING_INCIDENT, rear_index, front_index, 0.0)
+    else:
+        _penalise(heat, verdict.kind, verdict.culprit, front_index + rear_index - verdict.culprit)
+
+
+@inline
+def _knock_of(heat: Heat, index: int) -> float:
+    """The m/s by which this tick's contacts changed the velocity of the car's ends."""
+    car = heat.cars[index]
+    turned = abs(car.angular_velocity[2] - car.impact_yaw_rate) * heat.models[index].half_size[0]
+    return norm(load(car.velocity) - load(car.impact_velocity)) + turned
+
+
+@kernel
+def judge_car_contacts(heat: Heat, index: int) -> None:
+    """Deal with the cars that this one hit in the tick. Called for each car in order, once all have moved."""
+    car, tick = heat.cars[index], heat.race.tick
+    for other_index in range(heat.race.size):
+        if not _has_bit(car.hit, other_index):
+            continue
+        other = heat.cars[other_index]
+        gap = gap_to(heat, car, other)
+        if other_index > index and tick - car.contact_tick[other_index] > _SAME_CONTACT:
+            front, rear = (other_index, index) if gap > 0.0 else (index, other_index)
+            _judge_contact(heat, front, rear)
+        car.contact_tick[other_index] = tick
+        car.unsporting |= _has_bit(car.unsporting_with, other_index)
+        if gap > 0.0 and not _has_bit(car.cars_hit, other_index):
+            closing = load(car.impact_velocity) - load(other.impact_velocity)
+            car.rear_end_impact += dot(closing, closing)
+        car.cars_hit |= 1 << other_index
+    car.touch_tick = tick
+    car.knock += _knock_of(heat, index)
+
+
+@inline
+def _prolong_aftermath(heat: Heat, car: Record) -> None:
+    """A car that goes on driving wildly near one that it touched still answers for what happens to that one."""
+    tick = heat.race.tick
+    for other_index in range(heat.race.size):
+        other = heat.cars[other_index]
+        recent = tick - car.contact_tick[other_index] < _LONGEST_AFTERMATH
+        if recent and _has_bit(car.answers_for, other_index) and abs(gap_to(heat, car, other)) < _NEAR:
+            other.touch_tick = tick
+
+
+@kernel
+def check_effort(heat: Heat, index: int) -> None:
+    """Close the claim of a recovering car that steers off or lingers, at what a prompt rejoin would lose."""
+    car = heat.cars[index]
+    steering, pedal = drive(heat, index, car.driver.pace)
+    astray = car.wanted_steering - steering
+    if car.upset or abs(astray) > _LEEWAY or abs(car.wanted_pedal - pedal) > 2.0 * _LEEWAY:
+        _prolong_aftermath(heat, car)
+    if car.gave_up or not car.recovering:
+        return
+    car.straying += (astray - clamp(astray, -_LEEWAY, _LEEWAY)) * NOTE_TIME
+    car.idling += NOTE_TIME * (pedal > 2.0 * _LEAST_THROTTLE and car.wanted_pedal < _LEAST_THROTTLE)
+    car.rushing += maximum(car.wanted_pedal - pedal - _LEEWAY, 0.0) * NOTE_TIME * (pedal < 0.0)
+    wilful = abs(car.straying) + car.rushing > minimum(_STRAYING_PER_KNOCK * car.knock, _MOST_STRAYING)
+    if wilful or car.idling > _MOST_IDLING:
+        car.gave_up = True
+        car.claim_limit = minimum(car.claim_limit, car.time_claimed + car.upset * _prompt_rejoin(heat, car))
+        if not car.upset:
+            car.culprits, car.excused = 0, False
+
+
+@inline
+def _note_upset(heat: Heat, index: int) -> None:
+    """Double the penalty of those who hit this car, now that it has spun or gone off."""
+    car = heat.cars[index]
+    car.upset = True
+    for culprit in range(heat.race.size):
+        if _has_bit(car.culprits, culprit):
+            heat.cars[culprit].penalty += CONTACT_PENALTY
+            log_event(heat, KNOCKED_OFF, culprit, index, CONTACT_PENALTY)
+    car.culprits = 0
+
+
+@inline
+def _is_racing_again(heat: Heat, car: Record) -> bool:
+    tick = heat.race.tick
+    if tick - car.touch_tick < _AFTERMATH or tick - car.control_tick < (_REJOINING if car.upset else _AFTERMATH):
+        return False
+    pace, pace_before = pace_of(heat, car), clamp(car.pace_before, _RACING_PACE if car.upset else 0.0, 1.0)
+    up_to_speed = pace >= _PACE_REGAINED * pace_before or (pace >= _RACING_PACE and car.throttle < _FULL_THROTTLE)
+    return up_to_speed or car.gave_up or tick - car.control_tick > _LONGEST_RUN_UP
+
+
+@kernel
+def follow_car(heat: Heat, index: int, gained: float) -> None:
+    """Count the time that a car in an incident lost in this tick, against par, and see whether it has recovered."""
+    car, tick = heat.cars[index], heat.race.tick
+    out_of_control = has_lost_control(heat, car) or car.ghost
+    pace = gained / (TICK * plan_at(heat, car, car.station).par_speed)
+    hindered = car.recovering and (out_of_control or car.throttle >= _FULL_THROTTLE)
+    lost = TICK * ((1.0 if hindered else clamp(pace, _CHOSEN_PACE, 1.0)) - pace)
+    car.time_lost += lost
+    if not car.recovering:
+        return
+    if out_of_control and not car.upset and tick - car.touch_tick > _AFTERMATH:
+        car.recovering = False  # too late to be the contact's doing
+    else:
+        car.time_claimed = minimum(car.time_claimed + lost, car.claim_limit)
+    if out_of_control and car.recovering:
+        car.control_tick = tick
+        if not car.gave_up:
+            _note_upset(heat, index)
+    if tick - car.touch_tick > _AFTERMATH:
+        car.culprits = 0
+    over = not car.recovering or car.status != RUNNING or tick - car.touch_tick > _LONGEST_INCIDENT
+    if over or _is_racing_again(heat, car):
+        car.recovering, car.culprits = False, 0
+        end_excuse(car)
+
+
+@inline
+def _is_claiming(car: Record) -> bool:
+    return car.recovering and car.time_claimed < car.claim_limit
+
+
+@kernel
+def _time_gained(heat: Heat, index: int, other_index: int) -> float:
+    """What one car owes another, with a prompt rejoin assumed of either if it has not recovered."""
+    car, other = heat.cars[index], heat.cars[other_index]
+    if not _has_bit(car.answers_for, other_index):
+        return 0.0
+    claim, loss = other.time_claimed - car.claimed_before[other_index], car.time_lost - car.lost_before[other_index]
+    if _is_claiming(other) and other.status != FINISHED:
+        claim += minimum(_prompt_rejoin(heat, other), other.claim_limit - other.time_claimed)
+    if car.recovering and car.status != FINISHED:
+        loss += _prompt_rejoin(heat, car)
+    # Between two teams each loss counts once, or one car could be spent on stopping two.
+    debtors = creditors = 0
+    for each in range(heat.race.size):
+        mate = heat.cars[each]
+        debtors += mate.team == car.team and _has_bit(mate.answered_for, other_index) and car.team != other.team
+        creditors += mate.team == other.team and _has_bit(car.answered_for, each)
+    gained = claim / max(debtors, 1) - loss / max(creditors, 1)
+    return gained if gained >= _LEAST_GAIN else 0.0
+
+
+@kernel
+def time_owed(heat: Heat, index: int) -> float:
+    """The seconds that a car is likely to give back in the incidents that are still open."""
+    owed = 0.0
+    for other_index in range(heat.race.size if heat.cars[index].answers_for else 0):
+        owed += _time_gained(heat, index, other_index)
+    return owed
+
+
+@inline
+def _is_awaited(car: Record) -> bool:
+    return car.recovering and car.status == RUNNING
+
+
+@kernel
+def settle_incidents(heat: Heat, index: int, race_is_cut_short: bool) -> None:
+    """Close this car's incidents in which neither car is still recovering."""
+    car = heat.cars[index]
+    for other_index in range(heat.race.size):
+        other = heat.cars[other_index]
+        touching = heat.race.tick - car.contact_tick[other_index] <= _SAME_CONTACT
+        waiting = touching or _is_awaited(car) or _is_awaited(other)
+        if _has_bit(car.incident_with, other_index) and (race_is_cut_short or not waiting):
+            gained = _time_gained(heat, index, other_index)
+            if gained > 0.0:
+                car.penalty += gained
+                log_event(heat, TIME_GAINED, index, other_index, gained)
+            car.incident_with = _with_bit(car.incident_with, other_index, False)
+            car.answers_for = _with_bit(car.answers_for, other_index, False)
+            car.at_fault_with = _with_bit(car.at_fault_with, other_index, False)
