@@ -89,6 +89,7 @@ def draw_start(kind, seed):
 def open_races(start, count):
     laps = 1 if start.line is None else None
     options = {"num_cars": len(start.cars), "track": start.track, "observation": ["race"], "reward": "progress"}
+    options["teams"] = sorted(["attackers", "victims"] * (len(start.cars) // 2))
     return gt_race_env.vector_env(count, start="grid", laps=laps, max_cycles=start.steps + SPARE_STEPS, **options)
 
 

@@ -1,7 +1,6 @@
-"""A short race on each shipped circuit, pinned to the env's version.
+"""A short race on each shipped circuit, pinned since the first release.
 
-A failure means that trained policies would drive differently. If that is meant, raise ENV_VERSION, retrain the
-shipped policies, and run this file to write the new version's references.
+A failure means that saved policies would drive differently, which no release may make them do.
 """
 
 import json
@@ -13,7 +12,7 @@ import pytest
 import gt_race_env
 
 TRACKS = ["club", "coast", "endurance", "lakeside", "oval", "generated:0"]
-REFERENCES = Path(__file__).parent / "samples" / f"reference-races-v{gt_race_env.ENV_VERSION}.json"
+REFERENCES = Path(__file__).parent / "samples" / "reference-races-v0.json"
 
 
 def short_race(track):
@@ -40,12 +39,7 @@ def short_race(track):
 
 
 @pytest.mark.parametrize("track", TRACKS)
-def test_the_world_has_not_changed_within_this_version(track):
+def test_the_world_is_as_it_was_released(track):
     expected = json.loads(REFERENCES.read_text())[track]
     for name, values in short_race(track).items():
         assert values == pytest.approx(expected[name], rel=1e-4, abs=1e-3), name
-
-
-if __name__ == "__main__":
-    with REFERENCES.open("x") as file:
-        json.dump({track: short_race(track) for track in TRACKS}, file, indent=1)

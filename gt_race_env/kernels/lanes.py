@@ -1,8 +1,12 @@
-"""Four numbers in one vector register, for use inside kernels.
+"""Arithmetic in vector registers, for use inside kernels.
 
-A `Quad` holds one value per wheel, so the tyre model reads like scalar code and runs as vector instructions.
-A `Vec` is the same type used as x, y, z (and w in a quaternion). Arithmetic works lane by lane, a plain number
-is spread over all lanes, and a comparison gives 1.0 or 0.0 in each.
+Two things can be side by side, and the same source compiles for either or both:
+
+- A `Quad` holds one value for each wheel. A `Vec` is the same type used as x, y, z (and w in a quaternion).
+- `Lanes` hold one value for each of the `WIDTH` cars of a pack (see `packs.py`). A quad of them is four registers.
+
+Arithmetic works value by value, and a narrower operand is spread. A comparison gives 1.0 or 0.0 in each, which
+`where`, `&`, `|` and `~` take. Nothing mixes lanes, so a car gets the same bits in any of them.
 """
 
 import operator
@@ -22,86 +26,130 @@ from numba.extending import (
     type_callable,
 )
 
+Lanes: TypeAlias = Any  # or one plain number, for one car
 Quad: TypeAlias = Any
 Vec: TypeAlias = Any
 
-_WIDTH = 4
+WIDTH = 8  # LLVM splits a register that is wider than the processor's
+INDEX = ir.IntType(32)
 _AXES = "xyzw"
-_REGISTER = ir.VectorType(ir.DoubleType(), _WIDTH)
-_INDEX = ir.IntType(32)
 
 
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+class VectorType(types.Type):
+    def __init__(self, is_quad: bool, is_wide: bool) -> None:
+        self.is_quad, self.is_wide = is_quad, is_wide
+        super().__init__(name="Wide" * is_wide + ("Quad" if is_quad else "Number"))
 
 
-_LANES = _LanesType()
+QUAD, LANES, WIDE_QUAD = VectorType(True, False), VectorType(False, True), VectorType(True, True)
+_REGISTERS = {QUAD: ir.VectorType(ir.DoubleType(), 4), LANES: ir.VectorType(ir.DoubleType(), WIDTH)}
+_REGISTERS[WIDE_QUAD] = ir.ArrayType(_REGISTERS[LANES], 4)
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _REGISTER)
+        super().__init__(manager, numba_type, _REGISTERS[numba_type])
 
 
-@infer_getattr
-class _LanesAttributes(AttributeTemplate):
-    key = _LANES
-
-    def generic_resolve(self, lanes: Any, name: str) -> Any:  # type: ignore[override]
-        return types.float64 if name in _AXES else None
-
-
-@lower_getattr_generic(_LANES)
-def _read_axis(context: Any, builder: Any, numba_type: Any, value: Any, name: str) -> Any:
-    return builder.extract_element(value, _INDEX(_AXES.index(name)))
+def _joint_type(*operands: Any) -> Any:
+    """The narrowest type that all the operands can be spread to."""
+    vectors = [operand for operand in operands if isinstance(operand, VectorType)]
+    is_quad, is_wide = any(each.is_quad for each in vectors), any(each.is_wide for each in vectors)
+    return VectorType(is_quad, is_wide) if vectors else types.float64
 
 
-def _pack(builder: Any, values: list[Any]) -> Any:
-    register = ir.Constant(ir.VectorType(values[0].type, _WIDTH), None)
-    for lane, value in enumerate(values):
-        register = builder.insert_element(register, value, _INDEX(lane))
+def register_of(builder: Any, values: list[Any], width: int) -> Any:
+    register = ir.Constant(ir.VectorType(values[0].type, width), None)
+    for place, value in enumerate(values):
+        register = builder.insert_element(register, value, INDEX(place))
     return register
 
 
-def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """A code generator that brings every operand to the result's type, then calls `emit`."""
+def shuffle(builder: Any, first: Any, second: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INDEX, len(places)), places))
+
+
+def _axis(builder: Any, numba_type: Any, value: Any, axis: int) -> Any:
+    return builder.extract_value(value, axis) if numba_type.is_wide else builder.extract_element(value, INDEX(axis))
+
+
+def spread(context: Any, builder: Any, value: Any, numba_type: Any, wanted: Any) -> list[Any]:
+    """A value as the registers of a type that is at least as wide."""
+    if wanted == WIDE_QUAD:
+        if numba_type not in (QUAD, WIDE_QUAD):
+            return spread(context, builder, value, numba_type, LANES) * 4
+        parts, part_type = [_axis(builder, numba_type, value, axis) for axis in range(4)], _part_type(numba_type)
+        return [spread(context, builder, part, part_type, LANES)[0] for part in parts]
+    if isinstance(numba_type, VectorType):
+        return [value]
+    number = context.cast(builder, value, numba_type, types.float64)
+    if wanted == types.float64:
+        return [number]
+    width = _REGISTERS[wanted].count
+    register = register_of(builder, [number], width)
+    return [shuffle(builder, register, register, [0] * width)]
+
+
+def joined(builder: Any, registers: list[Any]) -> Any:
+    return registers[0] if len(registers) == 1 else cgutils.pack_array(builder, registers)
+
+
+def _part_type(quad_type: Any) -> Any:
+    return LANES if quad_type.is_wide else types.float64
+
+
+@infer_getattr
+class _Axes(AttributeTemplate):
+    key = VectorType
+
+    def generic_resolve(self, vector: Any, name: str) -> Any:  # type: ignore[override]
+        return _part_type(vector) if vector.is_quad and name in _AXES else None
+
+
+@lower_getattr_generic(VectorType)
+def _read_axis(context: Any, builder: Any, numba_type: Any, value: Any, name: str) -> Any:
+    return _axis(builder, numba_type, value, _AXES.index(name))
+
+
+def _valuewise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """A code generator that spreads every operand to the result's type, then calls `emit` for each register."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = []
-        for numba_type, value in zip(signature.args, values, strict=True):
-            if numba_type != _LANES:
-                value = context.cast(builder, value, numba_type, types.float64)
-                if signature.return_type == _LANES:
-                    value = _pack(builder, [value] * _WIDTH)
-            operands.append(value)
-        return emit(builder, *operands)
+        operands = zip(values, signature.args, strict=True)
+        registers = [spread(context, builder, value, kind, signature.return_type) for value, kind in operands]
+        return joined(builder, [emit(builder, *each) for each in zip(*registers, strict=True)])
 
     return generate
 
 
-def _result_type(*operands: Any) -> Any:
-    return _LANES if _LANES in operands else types.float64
-
-
-def _define_operator(function: Any, emit: Callable[..., Any]) -> None:
-    type_callable(function)(lambda context: lambda left, right: _LANES if _LANES in (left, right) else None)
-    for operands in ((_LANES, _LANES), (_LANES, types.Number), (types.Number, _LANES)):
-        lower_builtin(function, *operands)(_lanewise(emit))
+def _holds(builder: Any, condition: Any) -> Any:
+    return builder.fcmp_ordered("!=", condition, ir.Constant(condition.type, None))
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, left, right: builder.uitofp(builder.fcmp_ordered(symbol, left, right), _REGISTER)
+    return lambda builder, left, right: builder.uitofp(builder.fcmp_ordered(symbol, left, right), left.type)
+
+
+def _logic(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(builder: Any, *operands: Any) -> Any:
+        return builder.uitofp(combine(builder, *(_holds(builder, each) for each in operands)), operands[0].type)
+
+    return emit
 
 
 def _llvm_function(name: str) -> Callable[..., Any]:
     def emit(builder: Any, value: Any) -> Any:
-        suffix = "v4f64" if value.type == _REGISTER else "f64"
+        suffix = f"v{value.type.count}f64" if isinstance(value.type, ir.VectorType) else "f64"
         function_type = ir.FunctionType(value.type, [value.type])
         return builder.call(cgutils.get_or_insert_function(builder.module, function_type, f"{name}.{suffix}"), [value])
 
     return emit
+
+
+def _vector_result(*operands: Any) -> Any:
+    known = all(isinstance(operand, VectorType | types.Number | types.Boolean) for operand in operands)
+    return _joint_type(*operands) if known and _joint_type(*operands) != types.float64 else None
 
 
 for _functions, _emit in (
@@ -110,14 +158,27 @@ for _functions, _emit in (
     ((operator.mul, operator.imul), ir.IRBuilder.fmul),
     ((operator.truediv, operator.itruediv), ir.IRBuilder.fdiv),
     ((operator.lt,), _comparison("<")),
+    ((operator.le,), _comparison("<=")),
     ((operator.gt,), _comparison(">")),
+    ((operator.ge,), _comparison(">=")),
+    ((operator.eq,), _comparison("==")),
+    ((operator.and_, operator.iand), _logic(ir.IRBuilder.and_)),
+    ((operator.or_, operator.ior), _logic(ir.IRBuilder.or_)),
 ):
     for _function in _functions:
-        _define_operator(_function, _emit)
+        type_callable(_function)(lambda context: lambda left, right: _vector_result(left, right))
+        lower_builtin(_function, VectorType, VectorType)(_valuewise(_emit))
+        for _plain in (types.Number, types.Boolean):
+            lower_builtin(_function, VectorType, _plain)(_valuewise(_emit))
+            lower_builtin(_function, _plain, VectorType)(_valuewise(_emit))
 
-for _unary, _emit_unary in ((operator.neg, ir.IRBuilder.fneg), (abs, _llvm_function("llvm.fabs"))):
-    type_callable(_unary)(lambda context: lambda value: _LANES if value == _LANES else None)
-    lower_builtin(_unary, _LANES)(_lanewise(_emit_unary))
+for _unary, _emit_unary in (
+    (operator.neg, ir.IRBuilder.fneg),
+    (operator.invert, _logic(ir.IRBuilder.not_)),
+    (abs, _llvm_function("llvm.fabs")),
+):
+    type_callable(_unary)(lambda context: lambda value: _vector_result(value))
+    lower_builtin(_unary, VectorType)(_valuewise(_emit_unary))
 
 
 def _smaller(builder: Any, left: Any, right: Any) -> Any:
@@ -128,94 +189,82 @@ def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(definition)
 
 
-@_primitive
+@primitive
 def minimum(typing: Any, left: Any, right: Any) -> Any:
-    return _result_type(left, right)(left, right), _lanewise(_smaller)
+    return _joint_type(left, right)(left, right), _valuewise(_smaller)
 
 
-@_primitive
+@primitive
 def maximum(typing: Any, left: Any, right: Any) -> Any:
-    return _result_type(left, right)(left, right), _lanewise(_larger)
+    return _joint_type(left, right)(left, right), _valuewise(_larger)
 
 
-@_primitive
+@primitive
 def clamp(typing: Any, value: Any, low: Any, high: Any) -> Any:
     def emit(builder: Any, value: Any, low: Any, high: Any) -> Any:
         return _smaller(builder, _larger(builder, value, low), high)
 
-    return _result_type(value, low, high)(value, low, high), _lanewise(emit)
+    return _joint_type(value, low, high)(value, low, high), _valuewise(emit)
 
 
-@_primitive
+@primitive
 def sqrt(typing: Any, value: Any) -> Any:
-    return _result_type(value)(value), _lanewise(_llvm_function("llvm.sqrt"))
+    return _joint_type(value)(value), _valuewise(_llvm_function("llvm.sqrt"))
 
 
-@_primitive
+@primitive
+def floor(typing: Any, value: Any) -> Any:
+    return _joint_type(value)(value), _valuewise(_llvm_function("llvm.floor"))
+
+
+@primitive
+def whole(typing: Any, value: Any) -> Any:
+    """A number without its fraction, fit to be an index."""
+    if value == LANES:
+        return LANES(value), _valuewise(_llvm_function("llvm.trunc"))
+    return types.intp(value), lambda context, builder, _, values: context.cast(builder, values[0], value, types.intp)
+
+
+@primitive
 def where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    if condition == types.boolean and isinstance(chosen, types.Integer) and isinstance(otherwise, types.Integer):
+        return types.intp(condition, types.intp, types.intp), lambda _, builder, __, values: builder.select(*values)
+
     def emit(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-        holds = builder.fcmp_ordered("!=", condition, ir.Constant(condition.type, None))
-        return builder.select(holds, chosen, otherwise)
+        return builder.select(_holds(builder, condition), chosen, otherwise)
 
-    return _result_type(condition, chosen, otherwise)(condition, chosen, otherwise), _lanewise(emit)
-
-
-def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    operands = zip(values, signature.args, strict=True)
-    return _pack(builder, [context.cast(builder, value, kind, types.float64) for value, kind in operands])
+    return _joint_type(condition, chosen, otherwise)(condition, chosen, otherwise), _valuewise(emit)
 
 
-@_primitive
+@primitive
+def anywhere(typing: Any, condition: Any) -> Any:
+    """Whether a condition holds for any car, so that a pack can skip what none of them needs."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if condition != LANES:
+            return values[0]
+        bits = builder.bitcast(_holds(builder, values[0]), ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(condition), generate
+
+
+def _assemble(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    part_type = _part_type(signature.return_type)
+    operands = [*zip(values, signature.args, strict=True), (ir.DoubleType()(0.0), types.float64)][:4]
+    parts = [spread(context, builder, value, kind, part_type)[0] for value, kind in operands]
+    return joined(builder, parts) if part_type == LANES else register_of(builder, parts, 4)
+
+
+@primitive
 def quad(typing: Any, x: Any, y: Any, z: Any, w: Any) -> Any:
-    return _LANES(x, y, z, w), _gather
+    return _joint_type(QUAD, x, y, z, w)(x, y, z, w), _assemble
 
 
-@_primitive
+@primitive
 def vec(typing: Any, x: Any, y: Any, z: Any) -> Any:
-    return _LANES(x, y, z), _gather
-
-
-@_primitive
-def narrow(typing: Any, lanes: Any) -> Any:
-    """The lanes as a tuple of float32, converted in one instruction."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        singles = builder.fptrunc(values[0], ir.VectorType(ir.FloatType(), _WIDTH))
-        numbers = [builder.extract_element(singles, _INDEX(lane)) for lane in range(_WIDTH)]
-        return context.make_tuple(builder, signature.return_type, numbers)
-
-    return types.UniTuple(types.float32, _WIDTH)(lanes), generate
-
-
-def _field_slots(context: Any, builder: Any, field: Any, value: Any) -> list[Any]:
-    data = context.make_array(field)(context, builder, value).data
-    return [builder.gep(data, [_INDEX(lane)]) for lane in range(field.nitems)]
-
-
-@_primitive
-def load(typing: Any, field: Any) -> Any:
-    """Read a record's field of three or four floats."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        numbers = [builder.load(slot) for slot in _field_slots(context, builder, field, values[0])]
-        lanes = _pack(builder, numbers)  # LLVM makes one load of these, provided that they are widened afterwards
-        return lanes if lanes.type == _REGISTER else builder.fpext(lanes, _REGISTER)
-
-    return _LANES(field), generate
-
-
-@_primitive
-def store(typing: Any, field: Any, lanes: Any) -> Any:
-    """Write a record's field of three or four floats."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        for lane, slot in enumerate(_field_slots(context, builder, field, values[0])):
-            number = builder.extract_element(values[1], _INDEX(lane))
-            builder.store(context.cast(builder, number, types.float64, field.dtype), slot)
-        return context.get_dummy_value()
-
-    return types.void(field, lanes), generate
+    return _joint_type(QUAD, x, y, z)(x, y, z), _assemble

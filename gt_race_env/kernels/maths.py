@@ -3,16 +3,16 @@
 import math
 
 from gt_race_env.kernels.jit import inline
-from gt_race_env.kernels.lanes import Quad, Vec, maximum, minimum, quad, sqrt, vec, where
+from gt_race_env.kernels.lanes import Lanes, Quad, Vec, maximum, minimum, quad, sqrt, vec, where
 
 
 @inline
-def total(lanes: Quad) -> float:
-    return (lanes.x + lanes.y) + (lanes.z + lanes.w)
+def total(wheels: Quad) -> Lanes:
+    return (wheels.x + wheels.y) + (wheels.z + wheels.w)
 
 
 @inline
-def dot(a: Vec, b: Vec) -> float:
+def dot(a: Vec, b: Vec) -> Lanes:
     return a.x * b.x + a.y * b.y + a.z * b.z
 
 
@@ -22,7 +22,7 @@ def cross(a: Vec, b: Vec) -> Vec:
 
 
 @inline
-def norm(a: Vec) -> float:
+def norm(a: Vec) -> Lanes:
     return sqrt(dot(a, a))
 
 

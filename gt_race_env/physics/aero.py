@@ -1,8 +1,9 @@
 """Drag, downforce and the wake that lessens both."""
 
 from gt_race_env.kernels.jit import Record, inline
-from gt_race_env.kernels.lanes import Vec, clamp, load, maximum
+from gt_race_env.kernels.lanes import Lanes, Vec, clamp, maximum, where
 from gt_race_env.kernels.maths import dot, norm
+from gt_race_env.kernels.packs import Pack, load
 
 WAKE_LENGTH = 50.0  # m behind the tail
 WAKE_DRAG_LOSS = 0.36  # at a slipstream of one
@@ -14,24 +15,22 @@ _WAKE_SPEED = 15.0  # m/s; a slower car's wake is weaker
 
 
 @inline
-def wake_strength(car: Record, model: Record, leader: Record, leader_model: Record) -> float:
+def wake_strength(car: Pack, leader: Pack) -> Lanes:
     """From 1 at the leader's tail to 0 outside its wake, which trails along its path."""
-    velocity = load(leader.velocity)
+    velocity, bumpers = load(leader.velocity), car.half_length + leader.half_length
     speed = norm(velocity)
-    if speed < 1.0 or dot(velocity, load(car.velocity)) <= 0.0:
-        return 0.0
     apart = load(leader.position) - load(car.position)
     behind = dot(apart, velocity) / speed
-    gap = maximum(behind - model.half_size[0] - leader_model.half_size[0], 0.0)
-    sideways_squared = dot(apart, apart) - behind * behind
-    across = maximum(1.0 - sideways_squared / (_WAKE_HALF_WIDTH + _WAKE_SPREAD * gap) ** 2, 0.0)
+    gap = maximum(behind - bumpers, 0.0)
+    sideways_squared, half_width = dot(apart, apart) - behind * behind, _WAKE_HALF_WIDTH + _WAKE_SPREAD * gap
+    across = maximum(1.0 - sideways_squared / (half_width * half_width), 0.0)
     along = maximum(1.0 - gap / WAKE_LENGTH, 0.0) / (1.0 + gap / _WAKE_DECAY)
-    entered = clamp(behind / (model.half_size[0] + leader_model.half_size[0]), 0.0, 1.0)
-    return along * across * across * entered * clamp(speed / _WAKE_SPEED, 0.0, 1.0)
+    strength = along * across * across * clamp(behind / bumpers, 0.0, 1.0) * clamp(speed / _WAKE_SPEED, 0.0, 1.0)
+    return where((speed >= 1.0) & (dot(velocity, load(car.velocity)) > 0.0), strength, 0.0)
 
 
 @inline
-def aero_forces(car: Record, model: Record, velocity: Vec, forward_speed: float) -> tuple[Vec, float]:
+def aero_forces(car: Pack, model: Record, velocity: Vec, forward_speed: Lanes) -> tuple[Vec, Lanes]:
     """The drag vector and the size of the downforce."""
     drag = velocity * (-model.drag * norm(velocity) * (1.0 - WAKE_DRAG_LOSS * car.slipstream))
     airspeed = maximum(forward_speed, 0.0)

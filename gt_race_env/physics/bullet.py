@@ -7,7 +7,7 @@ in a fixed order and with no cached contacts, which makes its result independent
 import functools
 import threading
 import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from gt_race_env.files import silenced
 from gt_race_env.physics.constants import TICK
 from gt_race_env.physics.queue import (
     LEFT_WALL,
-    MOTION_COLUMNS,
     ORIENTATION,
     PLAIN_STEP,
-    POSITION,
     RIGHT_WALL,
     SPIN,
     VELOCITY,
@@ -36,7 +34,7 @@ _STILL = (0.0, 0.0, 0.0)
 _BODY_A, _BODY_B, _NORMAL_FORCE = 1, 2, 9  # in a contact point's tuple
 _CONNECTING = threading.Lock()
 
-_Shape = tuple[float, tuple[float, ...], tuple[float, ...]]  # mass, half size, inertia
+_Role = tuple[int, bool]  # of a car's body: its kind, and whether it has the inertia of a contact tick
 
 
 @functools.cache
@@ -58,124 +56,164 @@ def connect(mode: int, **options: str) -> int:
     return int(client)
 
 
-class ContactSolver:
-    """Owns a PyBullet client, which it opens at the first contact."""
+class _Cast(NamedTuple):
+    """The bodies that play one group."""
+
+    walls: list[tuple[int, int, int]]  # each with its car's row in the group, and its first column of `motion`
+    cars: list[int]
+
+
+class _Stage:
+    """A PyBullet client, with the bodies that it has needed so far. Those that a group does not use are idle."""
 
     def __init__(self, models: np.ndarray) -> None:
-        self._models = models
-        self._true_shapes: list[_Shape] = [
-            (float(model["mass"]), tuple(model["half_size"].tolist()), tuple(model["inertia"].tolist()))
-            for model in models
-        ]
-        self._contact_shapes: list[_Shape] = [
-            (mass, half_size, (_CONTACT_INERTIA, _CONTACT_INERTIA, yaw_inertia))
-            for mass, half_size, (_, _, yaw_inertia) in self._true_shapes
-        ]
-        self._client: int | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ContactSolver, (self._models,)  # a client's id means nothing in a copy
-
-    def close(self) -> None:
-        if self._client is not None:
-            self._disconnect()
-            self._client = None
-
-    def solve(self, queue: ContactQueue, count: int) -> None:
-        """Step every group in the first `count` rows by one tick."""
-        if self._client is None:
-            self._connect()
-        rows, motions = queue.rows[:count].tolist(), queue.motion[:count].tolist()
-        moved: list[tuple[float, ...]] = []
-        touched: list[int] = []
-        while (first := len(moved)) < count:
-            *_, size, substeps = rows[first]
-            bodies = self._lay_out(rows[first : first + size], motions[first : first + size], substeps != PLAIN_STEP)
-            touched += self._step(bodies, max(substeps, 1))
-            for body in bodies:
-                position, orientation = self._bullet.getBasePositionAndOrientation(body, self._client)
-                velocity, spin = self._bullet.getBaseVelocity(body, self._client)
-                moved.append(position + orientation + velocity + spin)
-        queue.motion[:count, :LEFT_WALL] = moved
-        queue.touched[:count] = touched
-
-    def _connect(self) -> None:
-        self._bullet = bullet = import_pybullet()
-        client = connect(bullet.DIRECT)
+        self._models, self._bullet = models, import_pybullet()
+        self._client = client = connect(self._bullet.DIRECT)
         if client < 0:
             raise RuntimeError("PyBullet has no free client. Close unused envs, or batch races with vector_env.")
-        self._client = client
-        self._disconnect = weakref.finalize(self, bullet.disconnect, client)
-        bullet.setPhysicsEngineParameter(deterministicOverlappingPairs=1, warmStartingFactor=0, physicsClientId=client)
-        self._pools: dict[_Shape | None, list[int]] = {}  # walls are under None
+        self.close = weakref.finalize(self, self._bullet.disconnect, client)
+        self._bullet.setPhysicsEngineParameter(
+            deterministicOverlappingPairs=1, warmStartingFactor=0, physicsClientId=client
+        )
+        self._pools: dict[_Role | None, list[int]] = {}  # walls are under None
+        self._masses: dict[int, float] = {}
         self._in_play: list[int] = []
-        self._substeps = 0
+        self._lone_part: tuple[Any, ...] = ()
+        self._cast, self._substeps = _Cast([], []), 0
 
-    def _new_body(self, shape: _Shape | None) -> int:
+    def step_alone(self, row: Any, motion: list[float]) -> tuple[tuple[float, ...], int]:
+        """Step a car that can touch only walls. Nearly every group is one, so it skips what the last one left set."""
+        bullet, client, (_, kind, mass, _, left_wall, right_wall, _, substeps) = self._bullet, self._client, row
+        if self._lone_part != (part := (kind, mass, left_wall, right_wall, substeps)):
+            self._lone_part = part
+            self._recast([row], substeps)
+            for wall, _, _ in self._cast.walls:
+                bullet.setCollisionFilterGroupMask(wall, -1, 0, 1, client)
+        walls, (body,) = self._cast
+        for wall, _, column in walls:
+            middle = column + ORIENTATION
+            bullet.resetBasePositionAndOrientation(wall, motion[column:middle], motion[middle : middle + 4], client)
+        bullet.resetBasePositionAndOrientation(body, motion[:ORIENTATION], motion[ORIENTATION:VELOCITY], client)
+        bullet.resetBaseVelocity(body, motion[VELOCITY:SPIN], motion[SPIN:LEFT_WALL], client)
+        bullet.setCollisionFilterGroupMask(body, -1, 1, 0, client)  # this also drops its cached contacts
+        touched = 0
+        for _ in range(self._substeps):
+            bullet.stepSimulation(client)
+            for point in () if touched else bullet.getContactPoints(-1, -1, -2, -2, client):
+                if point[_NORMAL_FORCE] > 0.0:
+                    touched = WALL_BIT
+        return self._motion_of(body), touched
+
+    def step_together(self, rows: list[Any], motions: list[list[float]]) -> list[tuple[tuple[float, ...], int]]:
+        """Step a group by one tick. Returns each car's motion, and the mask of what it pressed against."""
         bullet, client = self._bullet, self._client
-        mass, half_size, inertia = shape or (0.0, WALL_HALF_SIZE, _STILL)
-        box = bullet.createCollisionShape(bullet.GEOM_BOX, halfExtents=half_size, physicsClientId=client)
-        # Maximal coordinates are cheaper, but keep a stale inertia after a pose reset, which only a wall can bear.
-        body = bullet.createMultiBody(mass, box, useMaximalCoordinates=shape is None, physicsClientId=client)
-        dynamics: dict[str, Any] = {"lateralFriction": _FRICTION, "restitution": _RESTITUTION}
-        if shape is not None:
-            dynamics |= {"localInertiaDiagonal": inertia, "mass": mass, "maxJointVelocity": 1e4}
-            dynamics |= {"linearDamping": 0, "angularDamping": 0}
-        bullet.changeDynamics(body, -1, physicsClientId=client, **dynamics)
-        return int(body)
-
-    def _take(self, shape: _Shape | None, taken: list[int]) -> int:
-        pool = self._pools.setdefault(shape, [])
-        for body in pool:
-            if body not in taken:
-                break
-        else:
-            body = self._new_body(shape)
-            pool.append(body)
-        taken.append(body)
-        return body
-
-    def _lay_out(self, rows: list[Any], motions: list[list[float]], in_contact: bool) -> dict[int, int]:
-        """Place a group's walls, then its cars. Returns each car's body with its bit."""
-        client = self._client
-        set_pose = self._bullet.resetBasePositionAndOrientation
-        set_velocity = self._bullet.resetBaseVelocity
-        set_filter = self._bullet.setCollisionFilterGroupMask  # this also drops the body's cached contacts
-        taken: list[int] = []
-        for (car, _, left_wall, right_wall, _, _), motion in zip(rows, motions, strict=True):
-            for placed, start, end in ((left_wall, LEFT_WALL, RIGHT_WALL), (right_wall, RIGHT_WALL, MOTION_COLUMNS)):
-                if placed:
-                    wall = self._take(None, taken)
-                    set_pose(wall, motion[start : start + ORIENTATION], motion[start + ORIENTATION : end], client)
-                    set_filter(wall, -1, 0, 1 << car, client)  # a tangent is a wall for this car only
-        shapes = self._contact_shapes if in_contact else self._true_shapes
-        bodies = {}
-        for (car, rivals, _, _, _, _), motion in zip(rows, motions, strict=True):
-            body = self._take(shapes[car], taken)
-            bodies[body] = 1 << car
-            set_pose(body, motion[POSITION:ORIENTATION], motion[ORIENTATION:VELOCITY], client)
-            set_velocity(body, motion[VELOCITY:SPIN], motion[SPIN:LEFT_WALL], client)
+        set_pose, set_filter = bullet.resetBasePositionAndOrientation, bullet.setCollisionFilterGroupMask
+        self._recast(rows, rows[0][-1])
+        for wall, row, column in self._cast.walls:
+            middle = column + ORIENTATION
+            set_pose(wall, motions[row][column:middle], motions[row][middle : middle + 4], client)
+            set_filter(wall, -1, 0, 1 << rows[row][0], client)  # a tangent is a wall for this car only
+        bits = {}
+        for body, (car, _, _, rivals, *_), motion in zip(self._cast.cars, rows, motions, strict=True):
+            bits[body] = 1 << car
+            set_pose(body, motion[:ORIENTATION], motion[ORIENTATION:VELOCITY], client)
+            bullet.resetBaseVelocity(body, motion[VELOCITY:SPIN], motion[SPIN:LEFT_WALL], client)
             set_filter(body, -1, 1 << car, rivals, client)
-        for body in self._in_play:
-            if body not in taken:
-                set_filter(body, -1, 0, 0, client)
-                set_velocity(body, _STILL, _STILL, client)
-        self._in_play = taken
-        return bodies
-
-    def _step(self, bodies: dict[int, int], substeps: int) -> list[int]:
-        """Run one tick, and return the mask of what each body pressed against."""
-        bullet, client = self._bullet, self._client
-        if substeps != self._substeps:
-            self._substeps, time_step = substeps, TICK / substeps
-            push_out = _PUSH_OUT_RATE * time_step
-            bullet.setPhysicsEngineParameter(time_step, erp=push_out, contactERP=push_out, physicsClientId=client)
-        touched = dict.fromkeys(bodies, 0)
-        for _ in range(substeps):
+        touched = dict.fromkeys(bits, 0)
+        for _ in range(self._substeps):
             bullet.stepSimulation(client)
             for point in bullet.getContactPoints(-1, -1, -2, -2, client):
                 if point[_NORMAL_FORCE] > 0.0:
                     for body, other in ((point[_BODY_A], point[_BODY_B]), (point[_BODY_B], point[_BODY_A])):
                         if body in touched:
-                            touched[body] |= bodies.get(other, WALL_BIT)
-        return list(touched.values())
+                            touched[body] |= bits.get(other, WALL_BIT)
+        return [(self._motion_of(body), mask) for body, mask in touched.items()]
+
+    def _motion_of(self, body: int) -> tuple[float, ...]:
+        position, orientation = self._bullet.getBasePositionAndOrientation(body, self._client)
+        velocity, spin = self._bullet.getBaseVelocity(body, self._client)
+        return position + orientation + velocity + spin
+
+    def _recast(self, rows: list[Any], substeps: int) -> None:
+        """Choose a group's bodies and its time step, and idle the other bodies."""
+        bullet, client = self._bullet, self._client
+        taken: list[int] = []
+        self._cast = _Cast([], [])
+        for number, (_, kind, mass, _, left_wall, right_wall, _, _) in enumerate(rows):
+            if left_wall:
+                self._cast.walls.append((self._take(None, taken), number, LEFT_WALL))
+            if right_wall:
+                self._cast.walls.append((self._take(None, taken), number, RIGHT_WALL))
+            body = self._take(role := (kind, substeps != PLAIN_STEP), taken)
+            self._cast.cars.append(body)
+            if self._masses.get(body) != mass:
+                self._weigh(body, role, mass)
+        for body in self._in_play:
+            if body not in taken:
+                bullet.setCollisionFilterGroupMask(body, -1, 0, 0, client)
+                bullet.resetBaseVelocity(body, _STILL, _STILL, client)
+        self._in_play = taken
+        if self._substeps != (substeps := max(substeps, 1)):
+            self._substeps, time_step = substeps, TICK / substeps
+            push_out = _PUSH_OUT_RATE * time_step
+            bullet.setPhysicsEngineParameter(time_step, erp=push_out, contactERP=push_out, physicsClientId=client)
+
+    def _take(self, role: _Role | None, taken: list[int]) -> int:
+        pool = self._pools.setdefault(role, [])
+        for body in pool:
+            if body not in taken:
+                break
+        else:
+            body = self._new_body(role)
+            pool.append(body)
+        taken.append(body)
+        return body
+
+    def _new_body(self, role: _Role | None) -> int:
+        bullet, client = self._bullet, self._client
+        half_size = WALL_HALF_SIZE if role is None else self._models["half_size"][role[0]].tolist()
+        box = bullet.createCollisionShape(bullet.GEOM_BOX, halfExtents=half_size, physicsClientId=client)
+        # Maximal coordinates are cheaper, but keep a stale inertia after a pose reset, which only a wall can bear.
+        body = bullet.createMultiBody(role is not None, box, useMaximalCoordinates=role is None, physicsClientId=client)
+        dynamics: dict[str, Any] = {"lateralFriction": _FRICTION, "restitution": _RESTITUTION}
+        if role is not None:
+            dynamics |= {"maxJointVelocity": 1e4, "linearDamping": 0, "angularDamping": 0}
+        bullet.changeDynamics(body, -1, physicsClientId=client, **dynamics)
+        return int(body)
+
+    def _weigh(self, body: int, role: _Role, mass: float) -> None:
+        kind, in_contact = role
+        inertia = self._models["inertia"][kind].tolist()
+        if in_contact:
+            inertia[:2] = _CONTACT_INERTIA, _CONTACT_INERTIA
+        self._bullet.changeDynamics(body, -1, mass=mass, localInertiaDiagonal=inertia, physicsClientId=self._client)
+        self._masses[body] = mass
+
+
+class ContactSolver:
+    """Solves a queue. It opens its PyBullet clients when they are first needed."""
+
+    def __init__(self, models: np.ndarray) -> None:
+        self._models = models
+        # Idle bodies slow every step down, so lone cars have a stage of their own.
+        self._stages: dict[bool, _Stage] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ContactSolver, (self._models,)  # a client's id means nothing in a copy
+
+    def close(self) -> None:
+        while self._stages:
+            self._stages.popitem()[1].close()
+
+    def solve(self, queue: ContactQueue, count: int) -> None:
+        """Step every group in the first `count` rows by one tick."""
+        rows, motions = queue.rows[:count].tolist(), queue.motion[:count].tolist()
+        results: list[tuple[tuple[float, ...], int]] = []
+        while (first := len(results)) < count:
+            size = rows[first][-2]
+            stage = self._stages.get(size == 1) or self._stages.setdefault(size == 1, _Stage(self._models))
+            if size == 1:
+                results.append(stage.step_alone(rows[first], motions[first]))
+            else:
+                results += stage.step_together(rows[first : first + size], motions[first : first + size])
+        queue.motion[:count, :LEFT_WALL], queue.touched[:count] = zip(*results, strict=True)

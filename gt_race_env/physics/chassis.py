@@ -3,11 +3,12 @@
 import math
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import Vec, clamp, load, maximum, minimum, quad, sqrt, store, vec
+from gt_race_env.kernels.lanes import Lanes, Vec, anywhere, clamp, maximum, minimum, quad, sqrt, vec, where
 from gt_race_env.kernels.maths import axes_of, compose, cross, dot, facing, norm, sine, total, unit
+from gt_race_env.kernels.packs import Pack, load, store
 from gt_race_env.physics.aero import aero_forces
-from gt_race_env.physics.constants import GRAVITY, MAX_SPIN, TICK
-from gt_race_env.physics.drivetrain import gear_for, wheel_torques
+from gt_race_env.physics.constants import GRAVITY, MAX_SPIN, TICK, TICKS_PER_SECOND
+from gt_race_env.physics.drivetrain import Controls, gear_for, wheel_torques
 from gt_race_env.physics.suspension import combine, component, stand_on_road
 from gt_race_env.physics.tyres import tyre_forces
 from gt_race_env.track.locate import (
@@ -25,18 +26,18 @@ _HOLD_SPEED = 0.5  # m/s; below it, with no throttle, the car holds itself still
 
 
 @inline
-def steering_range(model: Record, speed: float) -> float:
+def steering_range(model: Record, speed: Lanes) -> Lanes:
     """The road wheels' angle at full steering: enough for the tightest turn that grip allows at this speed."""
     tightest = model.friction[0] * (GRAVITY / maximum(speed * speed, 1.0) + model.downforce / model.mass)
     return minimum(model.wheelbase * tightest + _STEERING_SLIP * model.peak_slip_angle[0], model.steering_lock)
 
 
 @inline
-def set_controls(car: Record, model: Record, steering: float, pedal: float) -> None:
-    most_change = model.steering_rate * TICK
-    car.steering += clamp(steering - car.steering, -most_change, most_change)
-    car.throttle = maximum(pedal, 0.0)
-    car.brake = maximum(-pedal, 0.0)
+def _move_controls(car: Pack, model: Record) -> Controls:
+    most_change, pedal = model.steering_rate * TICK, car.asked_pedal
+    steering = car.steering + clamp(car.asked_steering - car.steering, -most_change, most_change)
+    car.steering, car.throttle, car.brake = controls = Controls(steering, maximum(pedal, 0.0), maximum(-pedal, 0.0))
+    return controls
 
 
 @inline
@@ -46,37 +47,41 @@ def to_body(forward: Vec, left: Vec, up: Vec, vector: Vec) -> Vec:
 
 @inline
 def cap_spin(spin: Vec) -> Vec:
-    if dot(spin, spin) > MAX_SPIN * MAX_SPIN:
-        return spin * (MAX_SPIN / norm(spin))
-    return spin
+    too_fast = dot(spin, spin) > MAX_SPIN * MAX_SPIN
+    return where(too_fast, spin * (MAX_SPIN / norm(spin)), spin) if anywhere(too_fast) else spin
 
 
-@kernel
-def apply_forces(car: Record, model: Record, ribbon: Ribbon) -> None:
-    """Add one tick of gravity, air, suspension and tyres to the car's velocities. Its pose does not change."""
-    footing = stand_on_road(car, model, section_at(ribbon, car.station, car.fraction))
+@inline
+def apply_forces(car: Pack, model: Record, ribbon: Ribbon) -> None:
+    """Add one tick of gravity, air, suspension and tyres to the cars' velocities. Their poses do not change."""
     forward, left, up = axes_of(load(car.orientation))
-    velocity, normal, tyre_load = load(car.velocity), footing.normal, load(car.tyre_load)
-    speed = dot(velocity, forward)
+    velocity, spin = load(car.velocity), load(car.angular_velocity)
+    footing = stand_on_road(car, model, section_at(ribbon, car.station, car.fraction))
+    controls, normal, tyre_load, speed = (
+        _move_controls(car, model),
+        footing.normal,
+        footing.load,
+        dot(velocity, forward),
+    )
 
     road_left = unit(cross(normal, forward))
     road_forward = cross(road_left, normal)
-    steer_sine = sine(quad(1.0, 1.0, 0.0, 0.0) * (car.steering * steering_range(model, speed)))
+    front_sine = sine(controls.steering * steering_range(model, speed))
+    steer_sine = quad(front_sine, front_sine, 0.0, 0.0)
     steer_cosine = sqrt(1.0 - steer_sine * steer_sine)
     ahead, aside = component(footing.velocity, road_forward), component(footing.velocity, road_left)
     rolling, sliding = ahead * steer_cosine + aside * steer_sine, aside * steer_cosine - ahead * steer_sine
 
-    drive, brake, inertia = wheel_torques(car, model, speed)
-    holding = car.throttle == 0.0 and dot(velocity, velocity) < _HOLD_SPEED * _HOLD_SPEED
-    if holding:
-        brake = load(model.brake_torque)
-    along, across = tyre_forces(car, model, footing.grip, rolling, sliding, drive, brake, inertia)
+    drive, brake, inertia = wheel_torques(car, model, controls, speed)
+    holding = (controls.throttle == 0.0) & (dot(velocity, velocity) < _HOLD_SPEED * _HOLD_SPEED)
+    brake = where(holding, load(model.brake_torque), brake)
+    along, across = tyre_forces(car, model, footing, rolling, sliding, drive, brake, inertia)
     along -= footing.rolling_resistance * tyre_load * clamp(rolling * (1.0 / _HOLD_SPEED), -1.0, 1.0)
     push, side = along * steer_cosine - across * steer_sine, along * steer_sine + across * steer_cosine
-    if holding:
+    if anywhere(holding):
         # Slip-based tyres would creep down a slope. Static friction takes the slope's pull instead.
-        push += tyre_load * (road_forward.z / normal.z)
-        side += tyre_load * (road_left.z / normal.z)
+        push = where(holding, push + tyre_load * (road_forward.z / normal.z), push)
+        side = where(holding, side + tyre_load * (road_left.z / normal.z), side)
 
     force, arm = combine(road_forward, push, road_left, side, normal, tyre_load), footing.arm
     drag, downforce = aero_forces(car, model, velocity, speed)
@@ -88,8 +93,8 @@ def apply_forces(car: Record, model: Record, ribbon: Ribbon) -> None:
     )
     turn = to_body(forward, left, up, net_torque) * TICK / _inertia(model)
     store(car.previous_velocity, velocity)
-    store(car.velocity, velocity + net_force * (TICK / model.mass) - vec(0.0, 0.0, GRAVITY * TICK))
-    store(car.angular_velocity, cap_spin(load(car.angular_velocity) + forward * turn.x + left * turn.y + up * turn.z))
+    store(car.velocity, velocity + net_force * (TICK / car.mass) - vec(0.0, 0.0, GRAVITY * TICK))
+    store(car.angular_velocity, cap_spin(spin + forward * turn.x + left * turn.y + up * turn.z))
 
 
 @inline
@@ -97,10 +102,9 @@ def _inertia(model: Record) -> Vec:
     return quad(model.inertia[0], model.inertia[1], model.inertia[2], 1.0)
 
 
-@kernel
-def fly(car: Record, model: Record) -> None:
-    """Move a car that touches nothing by one tick: PyBullet's step, in closed form."""
-    orientation, spin = load(car.orientation), load(car.angular_velocity)
+@inline
+def _turn_freely(model: Record, orientation: Vec, spin: Vec) -> tuple[Vec, Vec]:
+    """The orientation and spin after a tick in which a car touches nothing: PyBullet's step, in closed form."""
     forward, left, up = axes_of(orientation)
     body_spin = to_body(forward, left, up, spin)
     gyroscopic = cross(body_spin * _inertia(model), body_spin) * TICK / _inertia(model)
@@ -112,17 +116,24 @@ def fly(car: Record, model: Record) -> None:
     axis = half_turn * (1.0 + a2 * (-1.0 / 6.0 + a2 * (1.0 / 120.0 + a2 * (-1.0 / 5040.0 + a2 * (1.0 / 362880.0)))))
     cosine = 1.0 + a2 * (-0.5 + a2 * (1.0 / 24.0 + a2 * (-1.0 / 720.0 + a2 * (1.0 / 40320.0))))
     orientation = compose(quad(axis.x, axis.y, axis.z, cosine), orientation)
-    store(car.orientation, orientation * (1.5 - 0.5 * total(orientation * orientation)))
-    store(car.angular_velocity, spin)
-    store(car.position, load(car.position) + load(car.velocity) * TICK)
+    return orientation * (1.5 - 0.5 * total(orientation * orientation)), spin
 
 
 @inline
-def find_on_road(car: Record, ribbon: Ribbon) -> None:
-    position = load(car.position)
-    car.station, car.fraction = locate(ribbon, position, car.station)
-    car.s = (car.station + car.fraction) * ribbon.spacing
-    car.offset = offset_of(section_at(ribbon, car.station, car.fraction), position)
+def fly(car: Pack, model: Record, ribbon: Ribbon, solved: Lanes) -> None:
+    """Move cars by one tick, unless PyBullet has `solved` it for them, and find them on the road."""
+    position, velocity = load(car.position), load(car.velocity)
+    orientation, spin = load(car.orientation), load(car.angular_velocity)
+    acceleration = (velocity - load(car.previous_velocity)) * TICKS_PER_SECOND
+    position = where(solved, position, position + velocity * TICK)
+    station, fraction = locate(ribbon, position, car.station)
+    offset = offset_of(section_at(ribbon, station, fraction), position)
+    turned, spun = _turn_freely(model, orientation, spin)
+    store(car.position, position)
+    store(car.orientation, where(solved, orientation, turned))
+    store(car.angular_velocity, where(solved, spin, spun))
+    store(car.acceleration, acceleration)
+    car.station, car.fraction, car.s, car.offset = station, fraction, (station + fraction) * ribbon.spacing, offset
 
 
 @kernel
@@ -134,7 +145,7 @@ def place(car: Record, model: Record, ribbon: Ribbon, s: float, offset: float, s
     normal = surface_normal(road, offset)
     level = road.tangent * math.cos(heading) + road.left * math.sin(heading)
     forward = unit(level - vec(0.0, 0.0, dot(level, normal) / normal.z))
-    extra_load = model.downforce * maximum(speed, 0.0) ** 2 + model.mass * GRAVITY * (normal.z - 1.0)
+    extra_load = model.downforce * maximum(speed, 0.0) ** 2 + (car.mass * normal.z - model.mass) * GRAVITY
     height = (model.ride_height - extra_load / total(load(model.spring))) / normal.z
 
     nothing = quad(0.0, 0.0, 0.0, 0.0)

@@ -68,30 +68,39 @@ MODEL = np.dtype(
     align=True,
 )
 
+# A pack reads a row of four numbers at a time, so those that are used together share a row.
 BODY_FIELDS: list[tuple] = [
-    ("position", "f8", _VECTOR),  # m, the centre of mass; this and the next four are in the world frame
+    ("position", "f8", _VECTOR),  # m, the centre of mass; every vector is in the world frame
+    ("half_length", "f8"),  # m
     ("orientation", "f8", (4,)),  # quaternion x, y, z, w
     ("velocity", "f8", _VECTOR),  # m/s
+    ("radius", "f8"),  # m, the model's
     ("angular_velocity", "f8", _VECTOR),  # rad/s
+    ("engine_speed", "f8"),  # rad/s
     ("acceleration", "f8", _VECTOR),  # m/s² over the last tick
+    ("uprightness", "f8"),  # cosine of the angle between the car's roof and the road's normal
     ("previous_velocity", "f8", _VECTOR),  # m/s before the last tick
+    ("tyres_out", "i8"),
     ("wheel_spin", "f8", _WHEELS),  # rad/s
     ("tyre_load", "f8", _WHEELS),  # N
     ("slip_ratio", "f8", _WHEELS),
     ("lateral_slip", "f8", _WHEELS),  # tangent of the slip angle; positive when the tyre slides to its left
+    ("mass", "f8"),  # kg; this and the next two may differ from car to car of one model, and change in a race
+    ("power", "f8"),  # times the model's torque
+    ("grip", "f8"),  # times its friction
+    ("slipstream", "f8"),  # 0 to 1
+    ("asked_steering", "f8"),  # -1 to 1; this and the next are what reaches the car in this tick
+    ("asked_pedal", "f8"),
     ("steering", "f8"),  # -1 to 1, after the rate limit
     ("throttle", "f8"),  # 0 to 1
     ("brake", "f8"),  # 0 to 1
-    ("gear", "i8"),  # from 0
-    ("shift_ticks_left", "i8"),
-    ("engine_speed", "f8"),  # rad/s
-    ("slipstream", "f8"),  # 0 to 1
-    ("station", "i8"),  # where the car is on the ribbon
-    ("fraction", "f8"),
+    ("fraction", "f8"),  # this and the next three: where the car is on the ribbon
     ("s", "f8"),  # m
     ("offset", "f8"),  # m
-    ("tyres_out", "i8"),
-    ("uprightness", "f8"),  # cosine of the angle between the car's roof and the road's normal
+    ("station", "i4"),
+    ("gear", "i4"),  # from 0
+    ("shift_ticks_left", "i4"),
+    ("kind", "i4"),  # its model's number
 ]
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from gt_race_env.errors import RaceError
 from gt_race_env.kernels.jit import Record, Records, entry, inline, kernel
-from gt_race_env.kernels.lanes import load, maximum, minimum, sqrt
+from gt_race_env.kernels.lanes import maximum, minimum, sqrt
 from gt_race_env.kernels.maths import total
+from gt_race_env.kernels.packs import load
 from gt_race_env.physics.car import Car
 from gt_race_env.physics.constants import GRAVITY, MAX_SPEED
 from gt_race_env.physics.drivetrain import drive_force, gear_for

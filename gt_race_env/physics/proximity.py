@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import Vec, load, maximum
+from gt_race_env.kernels.lanes import Vec, maximum
 from gt_race_env.kernels.maths import axes_of, cross, dot, norm, unit
+from gt_race_env.kernels.packs import load
 from gt_race_env.physics.constants import TICK
 from gt_race_env.track.locate import Ribbon, following, locate, offset_of, section_at, surface_normal, surface_point
 

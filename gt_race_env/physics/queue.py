@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gt_race_env.kernels.jit import Record, Records, inline, kernel
-from gt_race_env.kernels.lanes import Vec, load, quad, store, vec
+from gt_race_env.kernels.lanes import Vec, quad, vec
 from gt_race_env.kernels.maths import facing, total
+from gt_race_env.kernels.packs import load, store
 from gt_race_env.physics.chassis import cap_spin
 from gt_race_env.physics.proximity import Wall
 
@@ -24,6 +25,8 @@ LEFT_WALL, RIGHT_WALL, MOTION_COLUMNS = 13, 20, 27  # each wall is a position an
 ROW = np.dtype(
     [
         ("car", "i4"),  # index in its race
+        ("kind", "i4"),  # its model's number
+        ("mass", "f8"),  # kg
         ("rivals", "i4"),  # mask of the cars that it can collide with
         ("left_wall", "?"),  # whether that wall is placed
         ("right_wall", "?"),

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import Quad, Vec, load, maximum, store, where
+from gt_race_env.kernels.jit import Record, inline
+from gt_race_env.kernels.lanes import Quad, Vec, maximum, where
 from gt_race_env.kernels.maths import axes_of, dot, total
+from gt_race_env.kernels.packs import Pack, load, store
 from gt_race_env.physics.constants import KERB_GRIP, RUN_OFF_DRAG, RUN_OFF_GRIP
 from gt_race_env.physics.drivetrain import opposite_wheels
 from gt_race_env.track.locate import Section, stretch_at, surface_normal
@@ -26,7 +27,8 @@ class Footing(NamedTuple):
     normal: Vec
     arm: Corners  # from the centre of mass to each contact patch
     velocity: Corners  # of each patch
-    grip: Quad  # of the surface, relative to asphalt
+    load: Quad  # N on each tyre
+    grip: Quad  # relative to the model's tyres on asphalt
     rolling_resistance: Quad
 
 
@@ -59,8 +61,8 @@ def _corner_loads(model: Record, compression: Quad, compression_rate: Quad) -> Q
     return where(compression > -droop, force, 0.0)
 
 
-@kernel
-def stand_on_road(car: Record, model: Record, road: Section) -> Footing:
+@inline
+def stand_on_road(car: Pack, model: Record, road: Section) -> Footing:
     """Work out the tyre loads and which tyres are off the course."""
     forward, left, up = axes_of(load(car.orientation))
     wheel_x = load(model.wheel_x)
@@ -84,13 +86,13 @@ def stand_on_road(car: Record, model: Record, road: Section) -> Footing:
     rise_rate = slope * component(velocity, road.tangent) + bank * component(velocity, road.left)
 
     normal = surface_normal(road, car.offset)
-    compression = (height - car.position[2] - arm.z) * normal.z
-    store(car.tyre_load, _corner_loads(model, compression, (rise_rate - velocity.z) * normal.z))
-    car.uprightness = dot(up, normal)
+    compression = (height - load(car.position).z - arm.z) * normal.z
+    tyre_load = _corner_loads(model, compression, (rise_rate - velocity.z) * normal.z)
 
     past_left, past_right = offset - road.left_width, -offset - road.right_width
     off_asphalt = maximum(past_left, past_right) > 0.0
     out = maximum(past_left - road.left_kerb, past_right - road.right_kerb) > 0.0
-    car.tyres_out = int(total(out))
-    grip = where(out, RUN_OFF_GRIP, where(off_asphalt, KERB_GRIP, 1.0))
-    return Footing(normal, arm, velocity, grip, model.rolling_resistance + out * RUN_OFF_DRAG)
+    grip = where(out, RUN_OFF_GRIP, where(off_asphalt, KERB_GRIP, 1.0)) * car.grip
+    store(car.tyre_load, tyre_load)
+    car.uprightness, car.tyres_out = dot(up, normal), total(out)
+    return Footing(normal, arm, velocity, tyre_load, grip, model.rolling_resistance + out * RUN_OFF_DRAG)

@@ -1,11 +1,13 @@
-"""Load-sensitive, combined-slip tyres and the wheels that spin in them, all four at once."""
+"""Load-sensitive, combined-slip tyres and the wheels that spin in them, all four at once, for a pack of cars."""
 
 import math
 
 from gt_race_env.kernels.jit import Record, inline
-from gt_race_env.kernels.lanes import Quad, clamp, load, maximum, minimum, sqrt, store, where
+from gt_race_env.kernels.lanes import Quad, clamp, maximum, minimum, sqrt, where
 from gt_race_env.kernels.maths import arctan, sine
+from gt_race_env.kernels.packs import Pack, load, store
 from gt_race_env.physics.constants import TICK
+from gt_race_env.physics.suspension import Footing
 
 LEAST_LOAD_FACTOR = 0.5  # load sensitivity never takes more than half the friction
 _LEAST_AID_SHARE = 0.35  # of their slip limit, which the aids allow however hard the tyre corners
@@ -31,14 +33,14 @@ def slip_for(model: Record, force_share: float) -> float:
 
 @inline
 def tyre_forces(
-    car: Record, model: Record, grip: Quad, rolling: Quad, sliding: Quad, drive: Quad, brake: Quad, inertia: Quad
+    car: Pack, model: Record, footing: Footing, rolling: Quad, sliding: Quad, drive: Quad, brake: Quad, inertia: Quad
 ) -> tuple[Quad, Quad]:
     """Spin the wheels on by one tick, and return each tyre's force along and across its wheel.
 
     `rolling` and `sliding` are the hub's speeds along and across the wheel; `drive` and `brake` are torques.
     """
-    tyre_load = load(car.tyre_load)
-    peak_force = grip * load(model.friction) * load_factor(model, tyre_load / load(model.static_load)) * tyre_load
+    friction = footing.grip * load(model.friction) * load_factor(model, footing.load / load(model.static_load))
+    peak_force = friction * footing.load
     reference_speed = maximum(abs(rolling), model.slip_speed_floor)
     per_speed, per_peak_ratio = 1.0 / reference_speed, 1.0 / model.peak_slip_ratio
     lateral_slip = sliding * per_speed

@@ -3,8 +3,10 @@
 import math
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import load, maximum, store
+from gt_race_env.kernels.lanes import maximum
+from gt_race_env.kernels.masks import members
 from gt_race_env.kernels.maths import dot, norm
+from gt_race_env.kernels.packs import load, store
 from gt_race_env.physics.constants import TICK
 from gt_race_env.physics.proximity import (
     CONTACT_MARGIN,
@@ -19,16 +21,11 @@ from gt_race_env.physics.proximity import (
     wall_is_far,
 )
 from gt_race_env.physics.queue import LEFT_WALL, PLAIN_STEP, RIGHT_WALL, ContactQueue, write_car, write_wall
-from gt_race_env.race.state import RUNNING, SAME_STRETCH, Heat, gap_to, is_solid
+from gt_race_env.race.neighbours import neighbours
+from gt_race_env.race.state import RUNNING, SAME_STRETCH, Heat, is_solid, model_of
 
 _SUBSTEP_TRAVEL = 0.2  # m that bodies may close in one sub-step
 _THROW = 1.5  # how far a hit can throw any part of a car, per metre of approach
-_NEARBY = 15.0  # m between centres; no two cars further apart can meet within a tick
-
-
-@inline
-def _can_touch(heat: Heat, car: Record, other: Record) -> bool:
-    return abs(gap_to(heat, car, other)) < SAME_STRETCH and is_solid(car) and is_solid(other)
 
 
 @inline
@@ -38,7 +35,7 @@ def _note_approach(car: Record, closing: float) -> None:
 
 @kernel
 def _sweep_wall(heat: Heat, index: int, side: float) -> bool:
-    car, model = heat.cars[index], heat.models[index]
+    car, model = heat.cars[index], model_of(heat, index)
     wall = wall_beside(car, model, heat.ribbon, side)
     closing = wall_approach(car, wall) + spin_travel(car, model)
     near = wall_gap(box_of(car, model), wall) < closing + car.slack + CONTACT_MARGIN
@@ -50,8 +47,12 @@ def _sweep_wall(heat: Heat, index: int, side: float) -> bool:
 @kernel
 def _sweep_pair(heat: Heat, index: int, other_index: int) -> None:
     car, other = heat.cars[index], heat.cars[other_index]
-    model, other_model = heat.models[index], heat.models[other_index]
+    model, other_model = model_of(heat, index), model_of(heat, other_index)
     travel = (load(other.velocity) - load(car.velocity)) * TICK
+    apart = load(other.position) - load(car.position)
+    reach = model.radius + other_model.radius + norm(travel) + car.slack + other.slack + CONTACT_MARGIN
+    if dot(apart, apart) > reach * reach:
+        return
     turning = spin_travel(car, model) + spin_travel(other, other_model)
     gap = least_gap(box_of(car, model), box_of(other, other_model), travel)
     if gap < turning + car.slack + other.slack + CONTACT_MARGIN:
@@ -64,19 +65,17 @@ def _sweep_pair(heat: Heat, index: int, other_index: int) -> None:
 @inline
 def _sweep(heat: Heat) -> None:
     for index in range(heat.race.size):
-        car, model = heat.cars[index], heat.models[index]
+        car, model = heat.cars[index], model_of(heat, index)
         if car.status != RUNNING:
             continue
         if not (car.may_hit_left or wall_is_far(car, model, heat.ribbon, LEFT, car.slack)):
             car.may_hit_left = _sweep_wall(heat, index, LEFT)
         if not (car.may_hit_right or wall_is_far(car, model, heat.ribbon, RIGHT, car.slack)):
             car.may_hit_right = _sweep_wall(heat, index, RIGHT)
-        for other_index in range(index):
-            other = heat.cars[other_index]
-            if _can_touch(heat, car, other):
-                apart = load(other.position) - load(car.position)
-                if dot(apart, apart) < (_NEARBY + car.slack + other.slack) ** 2:
-                    _sweep_pair(heat, index, other_index)
+        if (car.near_car or car.slack > 0.0) and is_solid(car):
+            for other_index in members(neighbours(heat, car, SAME_STRETCH, SAME_STRETCH) & ~car.may_hit):
+                if is_solid(heat.cars[other_index]):  # it may have retired since the ring was linked
+                    _sweep_pair(heat, max(index, other_index), min(index, other_index))
 
 
 @inline
@@ -90,20 +89,15 @@ def _group_around(heat: Heat, first: int) -> tuple[int, float]:
     group, previous, closing = 1 << first, 0, 0.0
     while group != previous:
         previous = group
-        for index in range(heat.race.size):
-            if group >> index & 1:
-                group |= heat.cars[index].may_hit
-                closing = maximum(closing, heat.cars[index].closing)
+        for index in members(group):
+            group |= heat.cars[index].may_hit
+            closing = maximum(closing, heat.cars[index].closing)
     return group, closing
 
 
 @inline
 def _flag_contacts(heat: Heat) -> bool:
     """Mark all that each car may hit in this tick, and say whether there is anything."""
-    for index in range(heat.race.size):
-        car = heat.cars[index]
-        car.may_hit, car.may_hit_left, car.may_hit_right = 0, False, False
-        car.closing, car.slack, car.queue_row, car.hit = 0.0, 0.0, -1, 0
     # A hit can throw a car into a neighbour within the same tick, so sweep again until no reach grows.
     found, growing = False, True
     while growing:
@@ -123,20 +117,17 @@ def _flag_contacts(heat: Heat) -> bool:
 def _queue_group(heat: Heat, queue: ContactQueue, count: int, group: int, substeps: int) -> int:
     """Queue a contact group or the plain step that checks all that the sweep cleared."""
     first, plain = count, substeps == PLAIN_STEP
-    for index in range(heat.race.size):
-        if not group >> index & 1:
-            continue
+    for index in members(group):
         car, row, motion = heat.cars[index], queue.rows[count], queue.motion[count]
-        row.car, row.rivals = index, 0
-        for other_index in range(heat.race.size):
-            if other_index != index and _can_touch(heat, car, heat.cars[other_index]):
-                row.rivals |= 1 << other_index
+        row.car, row.kind, row.mass, row.rivals = index, car.kind, car.mass, 0
+        if is_solid(car) and heat.race.size > 1:
+            row.rivals = neighbours(heat, car, SAME_STRETCH, SAME_STRETCH)
         row.rivals &= ~car.may_hit if plain else group
         row.left_wall, row.right_wall = car.may_hit_left != plain, car.may_hit_right != plain
         write_car(motion, car)
         for placed, column, side in ((row.left_wall, LEFT_WALL, LEFT), (row.right_wall, RIGHT_WALL, RIGHT)):
             if placed:
-                write_wall(motion, column, wall_beside(car, heat.models[index], heat.ribbon, side))
+                write_wall(motion, column, wall_beside(car, model_of(heat, index), heat.ribbon, side))
         if car.queue_row < 0:
             car.queue_row = count
             store(car.impact_velocity, load(car.velocity))
@@ -148,10 +139,10 @@ def _queue_group(heat: Heat, queue: ContactQueue, count: int, group: int, subste
 
 
 @kernel
-def queue_contacts(heat: Heat, queue: ContactQueue, count: int) -> int:
-    """Add the cars that need PyBullet in this tick to the queue, and return its new length."""
+def _queue_flagged(heat: Heat, queue: ContactQueue, count: int) -> int:
     if not _flag_contacts(heat) and heat.race.shortcut:
         return count
+    heat.race.had_contacts = True
     running = 0
     for index in range(heat.race.size):
         car = heat.cars[index]
@@ -162,3 +153,19 @@ def queue_contacts(heat: Heat, queue: ContactQueue, count: int) -> int:
     if running and not heat.race.shortcut:
         count = _queue_group(heat, queue, count, running, PLAIN_STEP)
     return count
+
+
+@inline
+def queue_contacts(heat: Heat, queue: ContactQueue, count: int) -> int:
+    """Add the cars that need PyBullet in this tick to the queue, and return its new length."""
+    near = not heat.race.shortcut
+    for index in range(heat.race.size):
+        car, model = heat.cars[index], model_of(heat, index)
+        if heat.race.had_contacts:
+            car.may_hit, car.may_hit_left, car.may_hit_right = 0, False, False
+            car.closing, car.slack, car.queue_row, car.hit = 0.0, 0.0, -1, 0
+        if car.status == RUNNING:
+            clear = wall_is_far(car, model, heat.ribbon, LEFT, 0.0) & wall_is_far(car, model, heat.ribbon, RIGHT, 0.0)
+            near |= (car.near_car != 0) | ~clear
+    heat.race.had_contacts = False
+    return _queue_flagged(heat, queue, count) if near else count

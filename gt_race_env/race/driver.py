@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gt_race_env.kernels.jit import Record, entry, inline, kernel
-from gt_race_env.kernels.lanes import clamp, load, maximum, minimum, sqrt
+from gt_race_env.kernels.lanes import clamp, maximum, minimum, sqrt
 from gt_race_env.kernels.maths import axes_of, dot, total
+from gt_race_env.kernels.packs import load
 from gt_race_env.physics.aero import WAKE_DOWNFORCE_LOSS
 from gt_race_env.physics.chassis import steering_range
 from gt_race_env.physics.constants import GRAVITY
@@ -15,7 +16,7 @@ from gt_race_env.physics.drivetrain import drive_force
 from gt_race_env.physics.model import NO_AID
 from gt_race_env.physics.par import grip_limit
 from gt_race_env.physics.tyres import slip_for
-from gt_race_env.race.state import RUNNING, Heat, World, heat_of, plan_at
+from gt_race_env.race.state import RUNNING, Heat, World, heat_of, model_of, plan_at
 from gt_race_env.race.stewards.conduct import is_off_course
 from gt_race_env.race.traffic import LEAST_STEERING_SPEED, Intent, Motion, motion_of, respect_traffic
 from gt_race_env.track.locate import blend, following, station_at
@@ -42,6 +43,7 @@ _SPEED_HORIZON = 0.4  # s
 _LIFT_SLIDE, _LIFT_RATE = 1.0, 3.0  # the throttle closes from this slide on, by this much per unit
 _RELEASE_SLIDE, _RELEASE_RATE = 0.8, 2.0  # the same for the brake
 _LEAST_BRAKING = 0.3  # of the most, however the car slides
+_LEAST_SPARE_GRIP = 0.35  # of the grip, which it will use to brake for a car however hard it is cornering
 _BRAKING_WITH_ABS, _BRAKING_WITHOUT = 0.98, 0.8  # of the grip
 _TRACTION_WITHOUT_AID = 0.5  # of the grip
 _LEAST_TRACTION = 0.1  # of that
@@ -133,7 +135,7 @@ def _pace_keeping(heat: Heat, car: Record, speed: float, pace: float, crowding: 
 @kernel
 def drive(heat: Heat, index: int, pace: float) -> tuple[float, float]:
     """The steering and pedal for one car."""
-    car, model = heat.cars[index], heat.models[index]
+    car, model = heat.cars[index], model_of(heat, index)
     station, motion = heat.ribbon.stations[car.station], motion_of(heat, car)
     downforce = model.downforce * motion.speed**2 * (1.0 - WAKE_DOWNFORCE_LOSS * car.slipstream) / model.mass
     compression = motion.speed**2 * (station.slope_rate - station.curvature * station.bank)
@@ -149,7 +151,10 @@ def drive(heat: Heat, index: int, pace: float) -> tuple[float, float]:
     cornering = abs(intent.curvature * motion.speed**2 + GRAVITY * station.bank) / grip
     acceleration = _pace_keeping(heat, car, motion.speed, pace, intent.crowding, downforce / pressing)
     acceleration -= _OVERDRAWN_BRAKING * clamp(cornering - _OVERDRAWN, 0.0, 1.0) * grip
-    pedal = _press_pedal(car, model, motion, minimum(acceleration, intent.most_acceleration), grip, station.slope)
+    spare_grip = grip * sqrt(maximum(1.0 - cornering * cornering, _LEAST_SPARE_GRIP**2))  # or a scare would spin it
+    pedal = _press_pedal(
+        car, model, motion, minimum(acceleration, maximum(intent.most_acceleration, -spare_grip)), grip, station.slope
+    )
     most_throttle = maximum(pace**3, _LEAST_THROTTLE)  # power goes with the cube of speed
     return _steer(car, model, motion, intent.curvature, grip, station.bank), minimum(pedal, most_throttle)
 

@@ -51,11 +51,12 @@ def plan_for(track: Track, car: Car) -> np.ndarray:
 
 def _edges_of(stations: np.ndarray) -> np.ndarray:
     centre = np.zeros(len(stations))
-    offsets = np.stack([stations["left_width"], centre, -stations["right_width"], centre], axis=1)
-    edges = np.empty(len(stations), EDGES)
-    edges["x"] = stations["x"][:, None] - stations["tangent_y"][:, None] * offsets
-    edges["y"] = stations["y"][:, None] + stations["tangent_x"][:, None] * offsets
-    edges["z"] = stations["z"][:, None] + stations["bank"][:, None] * offsets
+    offsets = np.stack([stations["left_width"], centre, -stations["right_width"]], axis=1)
+    edges = np.zeros(len(stations) + 1, EDGES)
+    points = edges["points"].reshape(-1, 3, 4)[:-1]
+    points[..., 0] = stations["x"][:, None] - stations["tangent_y"][:, None] * offsets
+    points[..., 1] = stations["y"][:, None] + stations["tangent_x"][:, None] * offsets
+    points[..., 2] = stations["z"][:, None] + stations["bank"][:, None] * offsets
     return edges
 
 
@@ -74,8 +75,7 @@ class TrackTables:
         # concatenate makes a new dtype object, which numba would compare field by field on every call.
         stations = np.concatenate([track.stations for track in self.tracks]).view(STATION)
         plans = np.concatenate([plan_for(track, car) for track in self.tracks for car in kinds]).view(PLAN)
-        edges = np.concatenate([_edges_of(track.stations) for track in self.tracks]).view(EDGES)
-        self.arrays = stations, edges, plans  # the last three fields of a World
+        self.arrays = stations, _edges_of(stations), plans  # the last three fields of a World
 
     def point_at(self, track: Track, race: np.ndarray, cars: np.ndarray) -> None:
         """Tell a race and its cars where their track is in these tables."""

@@ -1,11 +1,12 @@
 """Putting a stranded car back on the road."""
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import load, maximum, minimum
+from gt_race_env.kernels.lanes import maximum, minimum
 from gt_race_env.kernels.maths import dot, norm
+from gt_race_env.kernels.packs import load
 from gt_race_env.physics.chassis import place
 from gt_race_env.physics.constants import TICKS_PER_SECOND
-from gt_race_env.race.state import RECOVERY, RUNNING, Heat, gap_to, log_event, plan_at
+from gt_race_env.race.state import RECOVERY, RUNNING, Heat, gap_to, log_event, model_of, plan_at
 from gt_race_env.track.locate import section_at
 
 _PATIENCE = 5 * TICKS_PER_SECOND  # without gaining ground
@@ -28,7 +29,7 @@ def needs_recovery(race: Record, car: Record) -> bool:
 @kernel
 def recover(heat: Heat, index: int) -> None:
     """Stand the car at rest where it had got to, on the edge away from the racing line."""
-    car, model = heat.cars[index], heat.models[index]
+    car, model = heat.cars[index], model_of(heat, index)
     road = section_at(heat.ribbon, car.station, car.fraction)
     margin = model.half_size[1] + _EDGE_MARGIN
     if plan_at(heat, car, car.station).offset > 0.5 * (road.left_width - road.right_width):

@@ -13,6 +13,7 @@ from gt_race_env.physics.model import MODEL, build_model
 from gt_race_env.physics.queue import new_queue
 from gt_race_env.race.driver import drive_cars
 from gt_race_env.race.plans import TrackTables, plan_for
+from gt_race_env.race.roster import new_roster
 from gt_race_env.race.starts import LEAST_LAP_PER_CAR, Venue, line_up, within_one_lap
 from gt_race_env.race.state import CAR, DRIVER, EVENT, RACE, World, event_capacity
 from gt_race_env.race.styles import Style
@@ -52,6 +53,7 @@ class Stepper:
         self._logs = logs[races]
         self._solver = ContactSolver(world.models)
         self._queue = new_queue(2 * self.world.cars.size)  # without the shortcut, a car may be queued twice
+        self._roster = new_roster()
 
     def step(self, actions: np.ndarray) -> None:
         """Advance one step. `actions` is float32, by race, driven car and control."""
@@ -60,7 +62,7 @@ class Stepper:
         while True:
             if bots_due:
                 drive_cars(world, _NO_PACES, _NO_ACTIONS)
-            queued, bots_due, event_count = advance(world, *queue)
+            queued, bots_due, event_count = advance(world, *queue, *self._roster)
             if queued:
                 self._solver.solve(queue, queued)
             elif not bots_due:
@@ -81,13 +83,13 @@ class Simulation:
         self.cars, self.names = tuple(cars), names
         self.tracks = list(tracks)
         self.logs: list[list[Event]] = [[] for _ in tracks]
-        count = len(tracks)
+        count, self._kinds = len(tracks), list(dict.fromkeys(cars))
         self._adopt(self._tables_for(tracks))
         self.world = World(
             np.zeros(count, RACE),
             np.zeros((count, len(cars)), CAR),
             np.zeros((count, event_capacity(len(cars))), EVENT),
-            np.concatenate([build_model(car) for car in cars]).view(MODEL),  # see TrackTables
+            np.concatenate([build_model(car) for car in self._kinds]).view(MODEL),  # see TrackTables
             *self._tables.arrays,
         )
         bounds = np.linspace(0, count, min(steppers, count) + 1).astype(int).tolist()
@@ -109,6 +111,8 @@ class Simulation:
         race, cars = rules.copy(), np.zeros((1, len(self.cars)), CAR)
         tables.point_at(track, race, cars)
         race["size"] = len(placements)
+        cars["kind"] = [self._kinds.index(car) for car in self.cars]
+        cars["mass"], cars["power"], cars["grip"] = self.world.models["mass"][cars["kind"]], 1.0, 1.0
         cars["driver"], cars["policy"] = np.array(Style(), DRIVER), -1
         for car, driver in zip(cars[0, race["driven"][0] :], drivers, strict=False):
             if isinstance(driver, Style):

@@ -12,9 +12,9 @@ from gt_race_env.kernels.jit import Records, entry, inline
 from gt_race_env.kernels.lanes import vec
 from gt_race_env.physics.chassis import place
 from gt_race_env.physics.proximity import LEFT, RIGHT, box_of, least_gap, wall_beside, wall_gap
-from gt_race_env.race.state import RUNNING, SAME_STRETCH, Heat, World, gap_to, heat_of
+from gt_race_env.race.neighbours import relink
+from gt_race_env.race.state import RUNNING, SAME_STRETCH, Heat, World, gap_to, heat_of, model_of
 from gt_race_env.race.stewards.conduct import clear_record, is_off_course
-from gt_race_env.race.tick import update_slipstream
 from gt_race_env.race.timing import update_order
 from gt_race_env.track.ribbon import Track
 
@@ -99,7 +99,7 @@ def read_placements(cars: Any, names: list[str]) -> np.ndarray:
 @inline
 def _first_obstruction(heat: Heat) -> tuple[int, int]:
     for index in range(heat.race.size):
-        car, model = heat.cars[index], heat.models[index]
+        car, model = heat.cars[index], model_of(heat, index)
         station, box = heat.ribbon.stations[car.station], box_of(car, model)
         if not -station.right_wall < car.offset < station.left_wall:
             return index, -1
@@ -108,7 +108,7 @@ def _first_obstruction(heat: Heat) -> tuple[int, int]:
                 return index, -1
         for other_index in range(index):
             other = heat.cars[other_index]
-            gap = least_gap(box, box_of(other, heat.models[other_index]), vec(0.0, 0.0, 0.0))
+            gap = least_gap(box, box_of(other, model_of(heat, other_index)), vec(0.0, 0.0, 0.0))
             if gap < 0.0 and abs(gap_to(heat, car, other)) < SAME_STRETCH:
                 return index, other_index
     return -1, -1
@@ -123,14 +123,17 @@ def line_up(world: World, placements: Records) -> tuple[int, int]:
     heat = heat_of(world, 0)
     for index in range(heat.race.size):
         car, start = heat.cars[index], placements[index]
-        place(car, heat.models[index], heat.ribbon, start.s, start.offset, start.speed, start.heading)
+        model = model_of(heat, index)
+        car.half_length, car.radius, car.queue_row = model.half_size[0], model.radius, -1
+        heat.race.by_s[index] = heat.race.by_place[index] = index
+        place(car, model, heat.ribbon, start.s, start.offset, start.speed, start.heading)
         car.number, car.status = index, RUNNING
         car.line_crossings = -1 if start.s < 0.0 else 0
         car.progress = car.progress_before = car.furthest = car.line_crossings * heat.ribbon.length + car.s
         car.lap_valid = start.s <= 0.0  # a lap begun part of the way round sets no time
         car.went_off = is_off_course(car)
         clear_record(heat, car)
-    update_slipstream(heat)
+    relink(heat)
     update_order(heat)
     return _first_obstruction(heat)
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gt_race_env.kernels.jit import Record, Records, inline, tuple_builder
+from gt_race_env.kernels.lanes import Lanes
+from gt_race_env.kernels.packs import Pack
 from gt_race_env.physics.constants import TICK
 from gt_race_env.physics.model import BODY_FIELDS
 from gt_race_env.track.locate import Ribbon, gap_along
@@ -20,6 +22,7 @@ LONG_AGO = -(10**9)  # a tick
 
 ABSENT, RUNNING, FINISHED, RETIRED = range(4)
 STATUS_NAMES = ("absent", "running", "finished", "retired")
+BETWEEN_TICKS, PUSHING, IN_PYBULLET, MOVING = range(4)
 
 DRIVER = np.dtype(
     [
@@ -33,8 +36,8 @@ DRIVER = np.dtype(
 )
 
 _CONTROL_FIELDS: list[tuple] = [
-    ("number", "i8"),  # its index in its race
-    ("status", "i8"),
+    ("number", "i4"),  # its index in its race
+    ("status", "i4"),
     ("ghost", "?"),
     ("automatic", "?"),  # the built-in driver drives it
     ("policy", "i8"),  # the number of the policy that drives this bot, or -1
@@ -46,12 +49,15 @@ _CONTROL_FIELDS: list[tuple] = [
 ]
 
 _CONTACT_FIELDS: list[tuple] = [
+    ("next_ahead", "i4"),  # the nearest solid car round the lap each way; itself if there is no other
+    ("next_behind", "i4"),
+    ("near_car", "i4"),  # 0 if it can reach no car ahead in the coming tick
+    ("queue_row", "i4"),  # whose result moves the car; -1 in free flight
     ("may_hit", "i8"),  # mask of cars, for this tick
     ("may_hit_left", "?"),
     ("may_hit_right", "?"),
     ("closing", "f8"),  # m per tick, the fastest of those approaches
     ("slack", "f8"),  # m that a hit in this tick could throw the car
-    ("queue_row", "i8"),  # whose result moves the car; -1 in free flight
     ("hit", "i8"),  # mask of what it hit in this tick
     ("impact_velocity", "f8", (3,)),  # m/s just before that
     ("impact_yaw_rate", "f8"),  # rad/s
@@ -129,11 +135,8 @@ _STEP_FIELDS: list[tuple] = [
 
 _HISTORY_FIELDS: list[tuple] = [
     ("contact_tick", "i8", (MAX_CARS,)),  # of the latest contact with each car
-    (
-        "lead_before",
-        "f8",
-        (MAX_CARS,),
-    ),  # each car's `time_claimed` less this one's `time_lost`, when their incident began
+    ("claimed_before", "f8", (MAX_CARS,)),  # each car's `time_claimed` when their incident began
+    ("lost_before", "f8", (MAX_CARS,)),  # and its own `time_lost`
     ("trail_offset", "f4", (TRAIL_LENGTH,)),  # m; this and the next two are rings of the stewards' notes
     ("trail_progress", "f8", (TRAIL_LENGTH,)),  # m
     ("trail_pace", "f4", (TRAIL_LENGTH,)),  # of par speed
@@ -154,20 +157,24 @@ CAR = np.dtype(
 
 RACE = np.dtype(
     [
+        ("first_station", "i4"),
+        ("station_count", "i4"),
+        ("spacing", "f8"),  # m
+        ("length", "f8"),  # m
         ("tick", "i8"),
         ("step", "i8"),
         ("ticks_left", "i8"),  # in this step
-        ("waiting", "?"),  # for PyBullet, in the middle of a tick
+        ("stage", "i1"),  # of the tick
+        ("had_contacts", "?"),  # some car's contact fields are still set from the last tick
+        ("solid", "i4"),  # mask of the cars that `next_ahead` and `next_behind` can name
+        ("by_s", "i1", (MAX_CARS,)),  # the cars in order round the lap
+        ("by_place", "i1", (MAX_CARS,)),
         ("has_bots", "?"),  # that the built-in driver drives
         ("bots_due", "?"),  # they must decide before the next tick
         ("over", "?"),  # every driven car is done, or time is up
         ("size", "i8"),  # cars that started; any further slots are absent
         ("driven", "i8"),  # the first cars, which the caller drives
         ("event_count", "i8"),  # in this step
-        ("first_station", "i8"),
-        ("station_count", "i8"),
-        ("spacing", "f8"),  # m
-        ("length", "f8"),  # m
         ("scenario", "i8"),  # its number in the env's mix
         ("noise_seed", "u8"),
         ("laps", "i8"),  # 0 with no chequered flag
@@ -220,9 +227,9 @@ class World(NamedTuple):
     races: Records  # RACE, by race
     cars: Records  # CAR, by race and car
     events: Records  # EVENT, by race: those of the latest step
-    models: Records  # MODEL, by car
+    models: Records  # MODEL, by kind of car
     stations: Records  # STATION, of every track in use, end to end
-    edges: Records  # EDGES, beside them
+    edges: Records  # EDGES, beside them, and a spare one that a wide read may run into
     plans: Records  # PLAN, for every pairing of those tracks and the cars, end to end
 
     def part(self, start: int, stop: int) -> "World":
@@ -230,8 +237,8 @@ class World(NamedTuple):
         return World(self.races[start:stop], self.cars[start:stop], self.events[start:stop], *self[3:])
 
 
-# A station's left edge, centre and right edge, packed so that one vector instruction handles all three.
-EDGES = np.dtype([("x", "f4", (4,)), ("y", "f4", (4,)), ("z", "f4", (4,))])
+# A station's left edge, centre and right edge, each as x, y, z and a gap, so that one register holds all three.
+EDGES = np.dtype([("points", "f4", (12,))])
 
 
 class Heat(NamedTuple):
@@ -258,12 +265,12 @@ def _race_record(world: World, index: int) -> Record:
 @inline
 def _race_arrays(world: World, index: int) -> tuple[Records, Records, Records, Ribbon, Records]:
     race = world.races[index]
-    stations = world.stations[race.first_station : race.first_station + race.station_count]
+    first, count = race.first_station, np.intp(race.station_count)
     return (
         world.cars[index],
         world.events[index],
         world.models,
-        Ribbon(stations, race.spacing, race.length),
+        Ribbon(world.stations[first : first + count], count, race.spacing, race.length),
         world.plans,
     )
 
@@ -272,9 +279,19 @@ heat_of: Callable[[World, int], Heat] = tuple_builder(Heat, _race_record, _race_
 
 
 @inline
-def is_solid(car: Record) -> bool:
+def ribbons_of(world: World, race: Pack) -> Ribbon:
+    return Ribbon(world.stations[race.first_station], race.station_count, race.spacing, race.length)
+
+
+@inline
+def model_of(heat: Heat, index: int) -> Record:
+    return heat.models[np.uintp(heat.cars[index].kind)]
+
+
+@inline
+def is_solid(car: Pack) -> Lanes:
     """Whether other cars can touch, see and follow this one."""
-    return car.status == RUNNING and not car.ghost
+    return (car.status == RUNNING) & ~car.ghost
 
 
 @inline

@@ -1,20 +1,36 @@
-"""The 60 Hz loop. It runs each race until its step is done, or until a tick needs PyBullet."""
+"""The 60 Hz loop. It runs each race until its step is done, or until a tick needs PyBullet.
+
+The physics moves packs of cars, drawn from a tile of races. The rules then take each race in turn.
+"""
 
 import numpy as np
 
-from gt_race_env.kernels.jit import Records, entry, inline, kernel
-from gt_race_env.kernels.lanes import clamp, load, maximum, store
-from gt_race_env.physics.aero import WAKE_LENGTH, wake_strength
-from gt_race_env.physics.chassis import apply_forces, find_on_road, fly, set_controls
-from gt_race_env.physics.constants import TICK, TICKS_PER_SECOND
+from gt_race_env.kernels.jit import Records, entry, inline
+from gt_race_env.kernels.lanes import WIDTH, clamp
+from gt_race_env.physics.chassis import apply_forces, fly
+from gt_race_env.physics.constants import TICK
 from gt_race_env.physics.queue import WALL_BIT, ContactQueue, read_car
 from gt_race_env.race.contacts import queue_contacts
+from gt_race_env.race.neighbours import feel_traffic, relink, update_ring
 from gt_race_env.race.recovery import ghost_pedal, is_clear, needs_recovery, recover
-from gt_race_env.race.state import BOT_TICKS, MAX_ACTION_DELAY, RETIRED, RUNNING, Heat, World, gap_to, heat_of, is_solid
+from gt_race_env.race.roster import Roster, enlist, pack_at, pad, races_per_tile
+from gt_race_env.race.state import (
+    BETWEEN_TICKS,
+    BOT_TICKS,
+    IN_PYBULLET,
+    MAX_ACTION_DELAY,
+    MOVING,
+    PUSHING,
+    RETIRED,
+    RUNNING,
+    Heat,
+    World,
+    heat_of,
+)
 from gt_race_env.race.stewards import conduct, incidents, limits
 from gt_race_env.race.timing import complete_lap, update_order, update_progress
 
-_WAKE_REACH = WAKE_LENGTH + 10.0  # m between centres
+_ANY_KIND = -1
 
 
 @entry
@@ -40,27 +56,12 @@ def begin_step(world: World, actions: np.ndarray) -> bool:
     return bots_due
 
 
-@kernel
-def update_slipstream(heat: Heat) -> None:
-    for index in range(heat.race.size):
-        car, strongest = heat.cars[index], 0.0
-        for leader_index in range(heat.race.size):
-            leader = heat.cars[leader_index]
-            if 0.0 < gap_to(heat, car, leader) < _WAKE_REACH and is_solid(leader) and is_solid(car):
-                wake = wake_strength(car, heat.models[index], leader, heat.models[leader_index])
-                strongest = maximum(strongest, wake)
-        car.slipstream = strongest
-
-
 @inline
-def _push_cars(heat: Heat) -> None:
-    """The first half of a tick: controls and forces."""
+def _take_controls(heat: Heat) -> None:
     race = heat.race
     for index in range(race.size):
-        car, model = heat.cars[index], heat.models[index]
-        if car.status != RUNNING:
-            continue
-        if (car.recovering or car.answers_for) and race.tick % BOT_TICKS == 0:
+        car = heat.cars[index]
+        if (car.recovering or car.answers_for) and car.status == RUNNING and race.tick % BOT_TICKS == 0:
             incidents.check_effort(heat, index)
         steering, pedal = car.wanted_steering, car.wanted_pedal
         if race.action_delay > 0 and index < race.driven:
@@ -68,19 +69,13 @@ def _push_cars(heat: Heat) -> None:
             due, now = (race.tick + race.action_delay) % (MAX_ACTION_DELAY + 1), race.tick % (MAX_ACTION_DELAY + 1)
             ring[due, 0], ring[due, 1] = steering, pedal
             steering, pedal = ring[now, 0], ring[now, 1]
-        set_controls(car, model, steering, ghost_pedal(heat, car, pedal) if car.ghost else pedal)
-        apply_forces(car, model, heat.ribbon)
+        car.asked_steering, car.asked_pedal = steering, ghost_pedal(heat, car, pedal) if car.ghost else pedal
 
 
 @inline
-def _move_car(heat: Heat, index: int) -> None:
+def _follow_car(heat: Heat, index: int) -> None:
     car = heat.cars[index]
-    if car.queue_row < 0:
-        fly(car, heat.models[index])
-    store(car.acceleration, (load(car.velocity) - load(car.previous_velocity)) * TICKS_PER_SECOND)
-    previous_s = car.s
-    find_on_road(car, heat.ribbon)
-    gained = update_progress(heat, car, previous_s)
+    gained = update_progress(heat, car)
     off_course = conduct.is_off_course(car)
     if off_course or car.hit & WALL_BIT:
         limits.judge_track_limits(heat, index, gained)
@@ -93,32 +88,32 @@ def _move_car(heat: Heat, index: int) -> None:
 
 
 @inline
-def _finish_tick(heat: Heat) -> None:
-    """The second half of a tick: motion and the rules."""
+def _apply_rules(heat: Heat) -> None:
     race = heat.race
     race.tick += 1
     race.ticks_left -= 1
     for index in range(race.size):
         if heat.cars[index].status == RUNNING:
-            _move_car(heat, index)
-    for index in range(race.size):
-        car = heat.cars[index]
-        if car.hit & ~WALL_BIT:
+            _follow_car(heat, index)
+    for index in range(race.size if race.had_contacts else 0):
+        if heat.cars[index].hit & ~WALL_BIT:
             incidents.judge_car_contacts(heat, index)
+    taking_notes = race.size > 1 and race.tick % BOT_TICKS == 0
     for index in range(race.size):
         car = heat.cars[index]
-        if car.incident_with and race.tick % BOT_TICKS == 0:
+        if taking_notes and car.incident_with:
             incidents.settle_incidents(heat, index, False)
         if car.status != RUNNING:
             continue
-        if race.size > 1 and race.tick % BOT_TICKS == 0:
+        if taking_notes:
             conduct.note_conduct(heat, index)
         if needs_recovery(race, car):
             recover(heat, index)
         elif car.ghost:
             car.ghost = not is_clear(heat, index)
     if race.size > 1:
-        update_slipstream(heat)
+        update_ring(heat)
+    race.bots_due = race.has_bots and race.tick % BOT_TICKS == 0
 
 
 @inline
@@ -132,7 +127,7 @@ def bots_race_on(heat: Heat) -> bool:
 
 @inline
 def _finish_step(heat: Heat) -> None:
-    race, anyone_running = heat.race, False
+    race, anyone_running, retired = heat.race, False, False
     for index in range(race.driven):
         car = heat.cars[index]
         if car.status == RUNNING and (
@@ -140,8 +135,10 @@ def _finish_step(heat: Heat) -> None:
             or (race.retire_on_car and car.cars_hit != 0)
             or (race.retire_on_off_course and car.went_off)
         ):
-            car.status, car.finish_time = RETIRED, race.tick * TICK
+            car.status, car.finish_time, retired = RETIRED, race.tick * TICK, True
         anyone_running |= car.status == RUNNING
+    if retired:
+        relink(heat)
     race.over = not anyone_running or race.step >= race.max_steps
     if race.over and not bots_race_on(heat):
         for index in range(race.size):
@@ -151,17 +148,82 @@ def _finish_step(heat: Heat) -> None:
     update_order(heat)
 
 
+@inline
+def _list_cars(world: World, roster: Roster, tile: range, stage: int, kind: int) -> int:
+    """List the running cars of one kind whose races are at this stage of a tick."""
+    count = 0
+    for race_index in tile:
+        race, cars = world.races[race_index], world.cars[race_index]
+        for index in range(race.size if race.stage == stage else 0):
+            if cars[index].status == RUNNING and (kind == _ANY_KIND or kind == cars[index].kind):
+                count = enlist(world, roster, count, race_index, index)
+    pad(roster, count)
+    return count
+
+
+@inline
+def _begin_ticks(world: World, roster: Roster, tile: range, queue: ContactQueue, queued: int) -> int:
+    """The first half of a tick, in each race that is ready for one: controls, forces and the search for contacts."""
+    for race_index in tile:
+        heat = heat_of(world, race_index)
+        if heat.race.stage == BETWEEN_TICKS and heat.race.ticks_left > 0 and not heat.race.bots_due:
+            heat.race.stage = PUSHING
+            _take_controls(heat)
+    for kind in range(len(world.models)):
+        for first in range(0, _list_cars(world, roster, tile, PUSHING, kind), WIDTH):
+            cars, ribbons = pack_at(world, roster, first)
+            apply_forces(cars, world.models[kind], ribbons)
+    for race_index in tile:
+        heat = heat_of(world, race_index)
+        if heat.race.stage == PUSHING:
+            before, queued = queued, queue_contacts(heat, queue, queued)
+            heat.race.stage = IN_PYBULLET if queued > before else MOVING
+    return queued
+
+
+@inline
+def _finish_ticks(world: World, roster: Roster, tile: range) -> bool:
+    """The second half, in each race that need not wait: motion and the rules. Returns whether any has more to do."""
+    for kind in range(len(world.models)):
+        for first in range(0, _list_cars(world, roster, tile, MOVING, kind), WIDTH):
+            cars, ribbons = pack_at(world, roster, first)
+            fly(cars, world.models[kind], ribbons, cars.queue_row >= 0)
+    for race_index in tile:
+        if world.races[race_index].stage == MOVING:
+            _apply_rules(heat_of(world, race_index))
+    if world.cars.shape[1] > 1:
+        for first in range(0, _list_cars(world, roster, tile, MOVING, _ANY_KIND), WIDTH):
+            cars, ribbons = pack_at(world, roster, first)
+            feel_traffic(cars, cars[-cars.number], ribbons)
+    more = False
+    for race_index in tile:
+        race = world.races[race_index]
+        if race.stage == MOVING:
+            race.stage, more = BETWEEN_TICKS, more or race.ticks_left > 0
+            if race.ticks_left == 0:
+                _finish_step(heat_of(world, race_index))
+    return more
+
+
 @entry
-def advance(world: World, rows: Records, motion: np.ndarray, touched: np.ndarray) -> tuple[int, bool, int]:
-    """Run every race as far as it can go.
+def advance(
+    world: World,
+    rows: Records,
+    motion: np.ndarray,
+    touched: np.ndarray,
+    listed_cars: np.ndarray,
+    listed_races: np.ndarray,
+) -> tuple[int, bool, int]:
+    """Run every race as far as it can go. The other arguments are those of a `ContactQueue` and a `Roster`.
 
     Returns the queued rows that PyBullet must solve, whether bots must decide, and how many events there have
     been in the step. Call it again after doing either; with neither, the step is done.
     """
-    queue = ContactQueue(rows, motion, touched)
+    queue, roster = ContactQueue(rows, motion, touched), Roster(listed_cars, listed_races)
     # All results are read before any race can overwrite the queue.
     for race_index in range(len(world.races)):
-        if world.races[race_index].waiting:
+        if world.races[race_index].stage == IN_PYBULLET:
+            world.races[race_index].stage = MOVING
             for index in range(world.races[race_index].size):
                 car = world.cars[race_index, index]
                 if car.queue_row >= 0:
@@ -169,23 +231,15 @@ def advance(world: World, rows: Records, motion: np.ndarray, touched: np.ndarray
                     car.hit = touched[car.queue_row]
 
     queued, bots_due, events = 0, False, 0
-    for race_index in range(len(world.races)):
-        heat = heat_of(world, race_index)
-        race = heat.race
-        while race.ticks_left > 0:
-            if not race.waiting:
-                if race.bots_due:
-                    bots_due = True
-                    break
-                _push_cars(heat)
-                before, queued = queued, queue_contacts(heat, queue, queued)
-                if queued > before:
-                    race.waiting = True
-                    break
-            race.waiting = False
-            _finish_tick(heat)
-            race.bots_due = race.has_bots and race.tick % BOT_TICKS == 0
-            if race.ticks_left == 0:
-                _finish_step(heat)
-        events += race.event_count
+    for first in range(0, len(world.races), races_per_tile(world)):
+        tile, more = range(first, min(first + races_per_tile(world), len(world.races))), False
+        for race_index in tile:
+            more |= world.races[race_index].ticks_left > 0
+        while more:
+            queued = _begin_ticks(world, roster, tile, queue, queued)
+            more = _finish_ticks(world, roster, tile)
+        for race_index in tile:
+            race = world.races[race_index]
+            bots_due |= race.bots_due and race.ticks_left > 0
+            events += race.event_count
     return queued, bots_due, events

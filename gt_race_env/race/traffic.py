@@ -8,9 +8,12 @@ the gap, so they leave the racing line alone until the gap is about to run out. 
 from typing import NamedTuple
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import clamp, load, maximum, minimum, sqrt
+from gt_race_env.kernels.lanes import clamp, maximum, minimum, sqrt
+from gt_race_env.kernels.masks import members
 from gt_race_env.kernels.maths import norm
-from gt_race_env.race.state import Heat, gap_to, is_solid, plan_at
+from gt_race_env.kernels.packs import load
+from gt_race_env.race.neighbours import neighbours
+from gt_race_env.race.state import Heat, gap_to, model_of, plan_at
 from gt_race_env.race.stewards.conduct import braking_of
 from gt_race_env.track.locate import station_at
 
@@ -103,7 +106,7 @@ def _allowed_turn(gap: float, closing: float, speed: float) -> float:
 @inline
 def _size_up(heat: Heat, index: int, other_index: int, motion: Motion, distance: float) -> _Neighbour:
     car, other = heat.cars[index], heat.cars[other_index]
-    size, other_size = heat.models[index].half_size, heat.models[other_index].half_size
+    size, other_size = model_of(heat, index).half_size, model_of(heat, other_index).half_size
     theirs, gap = motion_of(heat, other), abs(distance) - size[0] - other_size[0]
     stricken = theirs.forwards < 0.8 * theirs.speed or theirs.speed < 3.0
     # Along the racing line a car ahead is already where this one is going, so compare offsets from that line.
@@ -159,7 +162,10 @@ def _side_for_car_ahead(heat: Heat, index: int, other: Record, ahead: _Neighbour
         return 0.0
     there = heat.ribbon.stations[other.station]
     room_left, room_right = there.left_width - other.offset, there.right_width + other.offset
-    if minimum(room_left, room_right) < ahead.abreast + heat.cars[index].driver.room + heat.models[index].half_size[1]:
+    if (
+        minimum(room_left, room_right)
+        < ahead.abreast + heat.cars[index].driver.room + model_of(heat, index).half_size[1]
+    ):
         return 1.0 if room_right > room_left else -1.0
     return side
 
@@ -199,7 +205,7 @@ def _on_the_road(
 ) -> tuple[float, float]:
     """Making room stops at the edge of the road."""
     car = heat.cars[index]
-    station, margin = heat.ribbon.stations[car.station], heat.models[index].half_size[1] + _EDGE_MARGIN
+    station, margin = heat.ribbon.stations[car.station], model_of(heat, index).half_size[1] + _EDGE_MARGIN
     leftwards = _allowed_turn(station.left_width - margin - car.offset, motion.sideways, motion.speed)
     rightwards = _allowed_turn(station.right_width - margin + car.offset, -motion.sideways, motion.speed)
     return minimum(lowest, lane + _EDGE_SOFTNESS * leftwards), maximum(highest, lane - _EDGE_SOFTNESS * rightwards)
@@ -219,11 +225,9 @@ def respect_traffic(
         intent.crowding,
         False,
     )
-    for other_index in range(heat.race.size):
+    for other_index in members(neighbours(heat, car, _SIGHT / stretch, (_SIGHT + _SIGHT_TIME * speed) / stretch)):
         other = heat.cars[other_index]
         distance = gap_to(heat, car, other) * stretch
-        if other_index == index or not -_SIGHT < distance < _SIGHT + _SIGHT_TIME * speed or not is_solid(other):
-            continue
         neighbour = _size_up(heat, index, other_index, motion, distance)
         if distance > 0.0:
             most_acceleration = _follow(car, other, neighbour, speed, grip, most_acceleration)

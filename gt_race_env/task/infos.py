@@ -3,8 +3,8 @@
 import numpy as np
 
 from gt_race_env.kernels.jit import Records, entry
-from gt_race_env.kernels.lanes import load
 from gt_race_env.kernels.maths import norm
+from gt_race_env.kernels.packs import load
 from gt_race_env.race.state import RUNNING, World
 
 INFO = np.dtype(

@@ -7,8 +7,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gt_race_env.kernels.jit import Record, inline
-from gt_race_env.kernels.lanes import load, maximum, minimum, quad
+from gt_race_env.kernels.lanes import maximum, minimum, quad
+from gt_race_env.kernels.masks import members
 from gt_race_env.kernels.maths import arctan, norm, total
+from gt_race_env.kernels.packs import load
+from gt_race_env.physics.constants import MAX_SPEED, TICK
+from gt_race_env.race.neighbours import neighbours
 from gt_race_env.race.standings import classified_place
 from gt_race_env.race.state import FINISHED, RUNNING, Heat, gap_to
 from gt_race_env.race.stewards.incidents import time_owed
@@ -88,7 +92,9 @@ def tyre_slip(heat: Heat, car: Record, options: RewardOptions) -> float:
 @term
 def passing(heat: Heat, car: Record, options: RewardOptions) -> float:
     earned = 0.0
-    for other_index in range(heat.race.size if _raced_whole_step(car) else 0):
+    most_gain = MAX_SPEED * TICK * heat.race.ticks_per_step
+    nearby = neighbours(heat, car, PASSING_BEHIND + most_gain, PASSING_AHEAD + most_gain)
+    for other_index in members(nearby if _raced_whole_step(car) else 0):
         other = heat.cars[other_index]
         gain = (car.progress - car.progress_before) - (other.progress - other.progress_before)
         gap = gap_to(heat, car, other)

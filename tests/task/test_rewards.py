@@ -147,7 +147,7 @@ def test_presets_weight_the_terms_and_the_terms_add_up(preset, weights):
     )
     weighted = np.array([[info[f"reward_{name}"] for name in TERMS] for info in infos.values()])
     assert raw.any(axis=0).all()
-    assert weighted == pytest.approx(raw * weights)
+    assert weighted == pytest.approx(raw * (*weights, 0, 0))  # no preset weighs the penalty or the classification
     assert list(rewards.values()) == pytest.approx(weighted.sum(axis=1))
 
 
@@ -206,3 +206,36 @@ def test_spinning_parking_and_wrong_way_driving_score_below_a_slow_lap(recovery)
     assert score(lambda env: {"car_0": (1, 0.5)}) < 0.1 * slow_lap
     assert score(lambda env: {"car_0": (0, -1)}) == pytest.approx(0, abs=0.01)
     assert score(lambda env: {"car_0": (0, 0.3)}, heading=math.pi) < 0.1 * slow_lap
+
+
+def returns_of(env, actions):
+    totals = dict.fromkeys(env.agents, 0.0)
+    while env.agents:
+        for car, reward in env.step(env.builtin_actions() | actions)[1].items():
+            totals[car] += reward
+    return list(totals.values())
+
+
+@pytest.mark.parametrize(
+    ("reward", "expected"), [({"finish": 1}, [0, 1]), ("sparse", [1, 2]), ({"classification": 1}, [-1, 1])]
+)
+def test_a_car_that_leads_to_the_flag_but_is_classified_second_is_paid_as_second(reward, expected):
+    end = stadium().length
+    cars = [{"s": end - 60, "speed": 30, "offset": 10, "heading": 0.2}, {"s": end - 75, "speed": 28}]
+    env = scene(*cars, laps=1, reward=reward)
+    assert returns_of(env, {"car_0": (0.3, 1)}) == expected
+    first, second = env.results()
+    assert first["name"] == "car_1" and first["race_time"] > second["race_time"]
+
+
+def test_the_classification_is_paid_at_a_time_limit_too():
+    cars = [{"s": 100, "speed": 20}, {"s": 300, "speed": 20, "offset": 10}, {"s": 290, "speed": 20}]
+    env = scene(*cars, max_cycles=20, reward={"classification": 1})
+    assert returns_of(env, dict.fromkeys(env.agents, (0, 0.3))) == [-1, 0, 1]
+    assert [result["name"] for result in env.results()] == ["car_2", "car_1", "car_0"]
+
+
+def test_the_penalty_term_adds_up_to_the_penalty():
+    env = scene({"s": 100, "speed": 30}, {"s": 106, "speed": 25}, max_cycles=100, reward={"penalty": 2})
+    assert returns_of(env, {"car_0": (0, 0.3)}) == pytest.approx(-2 * env.telemetry()["penalty"])
+    assert env.telemetry()["penalty"][0] >= 5

@@ -3,11 +3,23 @@
 import math
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import Vec, load, maximum, minimum
+from gt_race_env.kernels.lanes import Vec, maximum, minimum
+from gt_race_env.kernels.masks import members
 from gt_race_env.kernels.maths import axes_of, dot, norm
+from gt_race_env.kernels.packs import load
 from gt_race_env.physics.constants import TICK, TICKS_PER_SECOND, TYRES_OUT_WHEN_OFF_COURSE
 from gt_race_env.physics.queue import WALL_BIT
-from gt_race_env.race.state import BOT_TICKS, LONG_AGO, MAX_CARS, TRAIL_LENGTH, Heat, gap_to, is_solid, plan_at
+from gt_race_env.race.neighbours import neighbours
+from gt_race_env.race.state import (
+    BOT_TICKS,
+    LONG_AGO,
+    MAX_CARS,
+    TRAIL_LENGTH,
+    Heat,
+    gap_to,
+    model_of,
+    plan_at,
+)
 from gt_race_env.track.locate import station_at
 
 NOTE_TIME = BOT_TICKS * TICK  # s
@@ -114,19 +126,17 @@ def _is_in_the_way(heat: Heat, index: int, other_index: int, room: float, speed:
         return True  # paths that far apart may yet meet
     apart = other.offset - car.offset
     soon_apart = apart + _PATH_FORESIGHT * sideways_speed(heat, car, load(other.velocity) - load(car.velocity))
-    abreast = heat.models[index].half_size[1] + heat.models[other_index].half_size[1]
+    abreast = model_of(heat, index).half_size[1] + model_of(heat, other_index).half_size[1]
     return apart * soon_apart < 0.0 or minimum(abs(apart), abs(soon_apart)) < abreast + _PATH_MARGIN
 
 
 @inline
 def _braking_for_traffic(heat: Heat, index: int, speed: float) -> float:
     car, required = heat.cars[index], 0.0
-    for other_index in range(heat.race.size):
+    for other_index in members(neighbours(heat, car, _LEVEL, speed * _BRAKING_HORIZON + 10.0)):
         other = heat.cars[other_index]
         gap = gap_to(heat, car, other)
-        if other_index == index or not -_LEVEL < gap < speed * _BRAKING_HORIZON + 10.0 or not is_solid(other):
-            continue
-        room = gap - heat.models[index].half_size[0] - heat.models[other_index].half_size[0]
+        room = gap - model_of(heat, index).half_size[0] - model_of(heat, other_index).half_size[0]
         if not _is_in_the_way(heat, index, other_index, room, speed):
             continue
         warned = heat.race.tick - other.braking_tick < REACTION_TICKS

@@ -6,9 +6,12 @@ Blame can be mistaken, so little hangs on it: whoever is not the victim of a fau
 import math
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import clamp, load, maximum, minimum
+from gt_race_env.kernels.lanes import clamp, maximum, minimum
+from gt_race_env.kernels.masks import has_member, members, with_member
 from gt_race_env.kernels.maths import dot, norm
+from gt_race_env.kernels.packs import load
 from gt_race_env.physics.constants import TICK, TICKS_PER_SECOND
+from gt_race_env.physics.queue import WALL_BIT
 from gt_race_env.race.driver import drive
 from gt_race_env.race.state import (
     FINISHED,
@@ -19,6 +22,7 @@ from gt_race_env.race.state import (
     Heat,
     gap_to,
     log_event,
+    model_of,
     plan_at,
 )
 from gt_race_env.race.stewards.conduct import NOTE_TIME, has_lost_control, has_spun, is_off_course, pace_of
@@ -51,16 +55,6 @@ _REJOIN_TIME = 1.5  # s to leave the run-off
 _TURN_ROUND_TIME = 4.0  # s
 
 
-@inline
-def _with_bit(mask: int, index: int, value: bool) -> int:
-    return mask & ~(1 << index) | int(value) << index
-
-
-@inline
-def _has_bit(mask: int, index: int) -> bool:
-    return mask >> index & 1 != 0
-
-
 @kernel
 def _prompt_rejoin(heat: Heat, car: Record) -> float:
     """The seconds that a car would yet lose in getting back up to speed."""
@@ -87,7 +81,7 @@ def _involve(heat: Heat, car: Record) -> None:
 @inline
 def _answer_for(heat: Heat, index: int, other_index: int) -> None:
     car, other = heat.cars[index], heat.cars[other_index]
-    if not _has_bit(car.answers_for, other_index):
+    if not has_member(car.answers_for, other_index):
         car.answers_for |= 1 << other_index
         car.answered_for |= 1 << other_index
         car.claimed_before[other_index], car.lost_before[other_index] = other.time_claimed, car.time_lost
@@ -107,7 +101,7 @@ def _pass_on_liability(heat: Heat, knocked_index: int, struck_index: int) -> boo
     found = False
     if _was_knocked(heat, heat.cars[knocked_index]):
         for index in range(heat.race.size):
-            if index != struck_index and _has_bit(heat.cars[index].at_fault_with, knocked_index):
+            if index != struck_index and has_member(heat.cars[index].at_fault_with, knocked_index):
                 _answer_for(heat, index, struck_index)
                 heat.cars[index].at_fault_with |= 1 << struck_index
                 found = True
@@ -122,7 +116,7 @@ def _penalise(heat: Heat, kind: int, index: int, other_index: int) -> None:
     car.excused = False
     car.at_fault_with |= 1 << other_index
     car.unsporting_with |= 1 << other_index
-    other.culprits = _with_bit(other.culprits, index, not has_lost_control(heat, other))
+    other.culprits = with_member(other.culprits, index, not has_lost_control(heat, other))
     log_event(heat, kind, index, other_index, CONTACT_PENALTY)
 
 
@@ -131,7 +125,7 @@ def _judge_contact(heat: Heat, front_index: int, rear_index: int) -> None:
     verdict = verdict_on(heat, front_index, rear_index)
     if verdict.culprit != NOBODY:
         accused, other_index = heat.cars[verdict.culprit], front_index + rear_index - verdict.culprit
-        provoked = _has_bit(heat.cars[other_index].answers_for, verdict.culprit) and not accused.gave_up
+        provoked = has_member(heat.cars[other_index].answers_for, verdict.culprit) and not accused.gave_up
         if provoked or _was_knocked(heat, accused):
             verdict = Verdict(RACING_INCIDENT, NOBODY)
     caused_by_others = verdict.culprit == NOBODY and (
@@ -143,7 +137,7 @@ def _judge_contact(heat: Heat, front_index: int, rear_index: int) -> None:
         if not car.recovering:
             car.excused, car.lost_before_excuse = True, car.time_lost
         _involve(heat, car)
-        car.unsporting_with = _with_bit(car.unsporting_with, other_index, shared_in_curve)
+        car.unsporting_with = with_member(car.unsporting_with, other_index, shared_in_curve)
         if verdict.culprit != other_index and not caused_by_others:
             _answer_for(heat, index, other_index)
     if verdict.culprit == NOBODY:
@@ -156,7 +150,7 @@ def _judge_contact(heat: Heat, front_index: int, rear_index: int) -> None:
 def _knock_of(heat: Heat, index: int) -> float:
     """The m/s by which this tick's contacts changed the velocity of the car's ends."""
     car = heat.cars[index]
-    turned = abs(car.angular_velocity[2] - car.impact_yaw_rate) * heat.models[index].half_size[0]
+    turned = abs(car.angular_velocity[2] - car.impact_yaw_rate) * model_of(heat, index).half_size[0]
     return norm(load(car.velocity) - load(car.impact_velocity)) + turned
 
 
@@ -164,17 +158,15 @@ def _knock_of(heat: Heat, index: int) -> float:
 def judge_car_contacts(heat: Heat, index: int) -> None:
     """Deal with the cars that this one hit in the tick. Called for each car in order, once all have moved."""
     car, tick = heat.cars[index], heat.race.tick
-    for other_index in range(heat.race.size):
-        if not _has_bit(car.hit, other_index):
-            continue
+    for other_index in members(car.hit & ~WALL_BIT):
         other = heat.cars[other_index]
         gap = gap_to(heat, car, other)
         if other_index > index and tick - car.contact_tick[other_index] > _SAME_CONTACT:
             front, rear = (other_index, index) if gap > 0.0 else (index, other_index)
             _judge_contact(heat, front, rear)
         car.contact_tick[other_index] = tick
-        car.unsporting |= _has_bit(car.unsporting_with, other_index)
-        if gap > 0.0 and not _has_bit(car.cars_hit, other_index):
+        car.unsporting |= has_member(car.unsporting_with, other_index)
+        if gap > 0.0 and not has_member(car.cars_hit, other_index):
             closing = load(car.impact_velocity) - load(other.impact_velocity)
             car.rear_end_impact += dot(closing, closing)
         car.cars_hit |= 1 << other_index
@@ -186,10 +178,10 @@ def judge_car_contacts(heat: Heat, index: int) -> None:
 def _prolong_aftermath(heat: Heat, car: Record) -> None:
     """A car that goes on driving wildly near one that it touched still answers for what happens to that one."""
     tick = heat.race.tick
-    for other_index in range(heat.race.size):
+    for other_index in members(car.answers_for):
         other = heat.cars[other_index]
         recent = tick - car.contact_tick[other_index] < _LONGEST_AFTERMATH
-        if recent and _has_bit(car.answers_for, other_index) and abs(gap_to(heat, car, other)) < _NEAR:
+        if recent and abs(gap_to(heat, car, other)) < _NEAR:
             other.touch_tick = tick
 
 
@@ -219,10 +211,9 @@ def _note_upset(heat: Heat, index: int) -> None:
     """Double the penalty of those who hit this car, now that it has spun or gone off."""
     car = heat.cars[index]
     car.upset = True
-    for culprit in range(heat.race.size):
-        if _has_bit(car.culprits, culprit):
-            heat.cars[culprit].penalty += CONTACT_PENALTY
-            log_event(heat, KNOCKED_OFF, culprit, index, CONTACT_PENALTY)
+    for culprit in members(car.culprits):
+        heat.cars[culprit].penalty += CONTACT_PENALTY
+        log_event(heat, KNOCKED_OFF, culprit, index, CONTACT_PENALTY)
     car.culprits = 0
 
 
@@ -272,7 +263,7 @@ def _is_claiming(car: Record) -> bool:
 def _time_gained(heat: Heat, index: int, other_index: int) -> float:
     """What one car owes another, with a prompt rejoin assumed of either if it has not recovered."""
     car, other = heat.cars[index], heat.cars[other_index]
-    if not _has_bit(car.answers_for, other_index):
+    if not has_member(car.answers_for, other_index):
         return 0.0
     claim, loss = other.time_claimed - car.claimed_before[other_index], car.time_lost - car.lost_before[other_index]
     if _is_claiming(other) and other.status != FINISHED:
@@ -283,8 +274,8 @@ def _time_gained(heat: Heat, index: int, other_index: int) -> float:
     debtors = creditors = 0
     for each in range(heat.race.size):
         mate = heat.cars[each]
-        debtors += mate.team == car.team and _has_bit(mate.answered_for, other_index) and car.team != other.team
-        creditors += mate.team == other.team and _has_bit(car.answered_for, each)
+        debtors += mate.team == car.team and has_member(mate.answered_for, other_index) and car.team != other.team
+        creditors += mate.team == other.team and has_member(car.answered_for, each)
     gained = claim / max(debtors, 1) - loss / max(creditors, 1)
     return gained if gained >= _LEAST_GAIN else 0.0
 
@@ -293,7 +284,7 @@ def _time_gained(heat: Heat, index: int, other_index: int) -> float:
 def time_owed(heat: Heat, index: int) -> float:
     """The seconds that a car is likely to give back in the incidents that are still open."""
     owed = 0.0
-    for other_index in range(heat.race.size if heat.cars[index].answers_for else 0):
+    for other_index in members(heat.cars[index].answers_for):
         owed += _time_gained(heat, index, other_index)
     return owed
 
@@ -307,15 +298,15 @@ def _is_awaited(car: Record) -> bool:
 def settle_incidents(heat: Heat, index: int, race_is_cut_short: bool) -> None:
     """Close this car's incidents in which neither car is still recovering."""
     car = heat.cars[index]
-    for other_index in range(heat.race.size):
+    for other_index in members(car.incident_with):
         other = heat.cars[other_index]
         touching = heat.race.tick - car.contact_tick[other_index] <= _SAME_CONTACT
         waiting = touching or _is_awaited(car) or _is_awaited(other)
-        if _has_bit(car.incident_with, other_index) and (race_is_cut_short or not waiting):
+        if race_is_cut_short or not waiting:
             gained = _time_gained(heat, index, other_index)
             if gained > 0.0:
                 car.penalty += gained
                 log_event(heat, TIME_GAINED, index, other_index, gained)
-            car.incident_with = _with_bit(car.incident_with, other_index, False)
-            car.answers_for = _with_bit(car.answers_for, other_index, False)
-            car.at_fault_with = _with_bit(car.at_fault_with, other_index, False)
+            car.incident_with = with_member(car.incident_with, other_index, False)
+            car.answers_for = with_member(car.answers_for, other_index, False)
+            car.at_fault_with = with_member(car.at_fault_with, other_index, False)

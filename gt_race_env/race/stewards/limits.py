@@ -1,8 +1,9 @@
 """What it costs to leave the course or to use a wall."""
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import clamp, load, maximum
+from gt_race_env.kernels.lanes import clamp, maximum
 from gt_race_env.kernels.maths import dot, norm
+from gt_race_env.kernels.packs import load
 from gt_race_env.physics.constants import TICK, TICKS_PER_SECOND
 from gt_race_env.physics.queue import WALL_BIT
 from gt_race_env.race.state import LIMITS, RUNNING, WALL, Heat, log_event, plan_at

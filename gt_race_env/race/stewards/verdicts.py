@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import load, maximum
+from gt_race_env.kernels.lanes import maximum
 from gt_race_env.kernels.maths import dot, norm
+from gt_race_env.kernels.packs import load
 from gt_race_env.race.state import (
     BRAKE_TEST,
     CORNER,
@@ -16,6 +17,7 @@ from gt_race_env.race.state import (
     WRONG_WAY,
     Heat,
     gap_to,
+    model_of,
 )
 from gt_race_env.race.stewards.conduct import (
     MEMORY,
@@ -108,8 +110,8 @@ def verdict_on(heat: Heat, front_index: int, rear_index: int) -> Verdict:
     front, rear, tick = heat.cars[front_index], heat.cars[rear_index], heat.race.tick
     road = section_at(heat.ribbon, front.station, front.fraction)
     lead = dot(load(front.position) - load(rear.position), road.tangent)
-    bumpers = heat.models[front_index].half_size[0] + heat.models[rear_index].half_size[0]
-    abreast = _IN_LINE * (heat.models[front_index].half_size[1] + heat.models[rear_index].half_size[1])
+    bumpers = model_of(heat, front_index).half_size[0] + model_of(heat, rear_index).half_size[0]
+    abreast = _IN_LINE * (model_of(heat, front_index).half_size[1] + model_of(heat, rear_index).half_size[1])
     front_move, rear_move = _move_towards(front, rear, abreast), _move_towards(rear, front, abreast)
     front_is_steady = front_move < _LANE and not _is_erratic(heat, front, rear)
     rear_is_steady = rear_move < _LANE and not _is_erratic(heat, rear, front)

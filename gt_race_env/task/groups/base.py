@@ -6,8 +6,9 @@ import msgspec
 import numpy as np
 
 from gt_race_env.kernels.jit import Record, inline
-from gt_race_env.kernels.lanes import Quad, Vec, clamp, load, vec
+from gt_race_env.kernels.lanes import Quad, Vec, clamp, vec
 from gt_race_env.kernels.maths import axes_of, unit
+from gt_race_env.kernels.packs import load
 from gt_race_env.physics.chassis import to_body
 from gt_race_env.race.state import World
 

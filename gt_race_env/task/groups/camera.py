@@ -7,8 +7,8 @@ import numpy as np
 from msgspec import Meta
 
 from gt_race_env.kernels.jit import entry, inline
-from gt_race_env.kernels.lanes import load
-from gt_race_env.race.state import World, heat_of
+from gt_race_env.kernels.packs import load
+from gt_race_env.race.state import World, heat_of, model_of
 from gt_race_env.task.groups.base import ImageGroup, Pixels, frame_of
 from gt_race_env.task.images.palette import GROUND, PALETTE, SKY
 from gt_race_env.task.images.raster import View, clear, develop, fill_triangle, new_canvas, perspective_view
@@ -50,7 +50,7 @@ def _draw(
     for race_index in range(len(world.races)):
         heat = heat_of(world, race_index)
         for slot in range(len(observers)):
-            car, model = heat.cars[observers[slot]], heat.models[observers[slot]]
+            car, model = heat.cars[observers[slot]], model_of(heat, observers[slot])
             forward, left, up = frame_of(car)
             eye = load(car.position) + up * (model.half_size[2] + ABOVE_ROOF)
             view = perspective_view(canvas, eye, forward, -left / half_width, up * (ASPECT / half_width))

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from gt_race_env.kernels.jit import entry
-from gt_race_env.kernels.lanes import load, quad, sqrt
+from gt_race_env.kernels.lanes import quad, sqrt
 from gt_race_env.kernels.maths import arctan, dot
+from gt_race_env.kernels.packs import load
 from gt_race_env.race.state import World, heat_of
 from gt_race_env.task.groups.base import FeatureGroup, frame_of, put, put_vector, put_wheels, seen_from
 from gt_race_env.track.locate import section_at

@@ -6,8 +6,10 @@ import numpy as np
 from msgspec import Meta
 
 from gt_race_env.kernels.jit import entry, inline
-from gt_race_env.kernels.lanes import Quad, clamp, load, maximum, narrow
+from gt_race_env.kernels.lanes import maximum, vec
 from gt_race_env.kernels.maths import norm
+from gt_race_env.kernels.packs import load
+from gt_race_env.kernels.trios import bounded, coordinates, load_trio, store_trio, store_trio_and_gaps
 from gt_race_env.race.state import World
 from gt_race_env.task.groups.base import BOUND, FeatureGroup, frame_of
 
@@ -15,6 +17,8 @@ LOOK_AHEAD = 6.0  # s
 LEAST_SPAN = 60.0  # m
 NEAR_SCALE = 4.0  # m; a point is divided by this plus a share of its distance, so that near ones keep their detail
 SCALE_PER_METRE = 0.35
+_FRACTION_BITS = np.uintp(32)
+_PER_UNIT = np.float32(2.0**-32)
 
 
 class CourseGroup(FeatureGroup, frozen=True):
@@ -28,35 +32,37 @@ class CourseGroup(FeatureGroup, frozen=True):
 
 
 @inline
-def _put_axis(lines: tuple[np.ndarray, np.ndarray, np.ndarray], column: int, seen: Quad) -> None:
-    (left, centre, right), at = lines, np.uintp(column)
-    left[at], centre[at], right[at], _ = narrow(clamp(seen, -BOUND, BOUND))
+def _fixed(stations: float) -> np.uintp:
+    """In fixed point, a step along the road is one addition."""
+    return np.uintp(stations * 2.0**_FRACTION_BITS)
 
 
 @entry
 def _write(world: World, observers: np.ndarray, out: np.ndarray, column: int, points: int) -> None:
     for race_index in range(len(world.races)):
         race = world.races[race_index]
-        count = np.uintp(race.station_count)
-        edges = world.edges[race.first_station : race.first_station + race.station_count]
+        edges, count = world.edges[race.first_station :], np.uintp(race.station_count)
         for slot in range(len(observers)):
             car, row = world.cars[race_index, observers[slot]], out[race_index, slot, column:]
-            lines = row, row[3 * points :], row[6 * points :]
-            (forward, leftward, up), position = frame_of(car), load(car.position)
+            (forward, left, up), position = frame_of(car), load(car.position)
+            per_x, per_y, per_z = (
+                vec(forward.x, left.x, up.x),
+                vec(forward.y, left.y, up.y),
+                vec(forward.z, left.z, up.z),
+            )
             gap = maximum(LOOK_AHEAD * norm(load(car.velocity)), LEAST_SPAN) / (points - 1)
-            first, stride = car.station + car.fraction, gap / race.spacing
+            place, stride = _fixed(car.station + car.fraction), _fixed(gap / race.spacing)
+            divisor, growth = np.float32(NEAR_SCALE), np.float32(SCALE_PER_METRE * gap)
             for point in range(points):
-                place = first + point * stride
-                whole = int(place)
-                fraction, index = place - whole, np.uintp(whole)
-                if index >= count:
-                    index %= count
-                a, b = edges[index], edges[index + np.uintp(1) if index + np.uintp(1) < count else np.uintp(0)]
-                # The lanes are the left edge, the centre and the right edge.
-                scale = 1.0 / (NEAR_SCALE + SCALE_PER_METRE * gap * point)
-                x = (load(a.x) + (load(b.x) - load(a.x)) * fraction - position.x) * scale
-                y = (load(a.y) + (load(b.y) - load(a.y)) * fraction - position.y) * scale
-                z = (load(a.z) + (load(b.z) - load(a.z)) * fraction - position.z) * scale
-                _put_axis(lines, 3 * point, x * forward.x + y * forward.y + z * forward.z)
-                _put_axis(lines, 3 * point + 1, x * leftward.x + y * leftward.y + z * leftward.z)
-                _put_axis(lines, 3 * point + 2, x * up.x + y * up.y + z * up.z)
+                while place >> _FRACTION_BITS >= count:
+                    place -= count << _FRACTION_BITS
+                index, fraction = place >> _FRACTION_BITS, np.float32(np.uint32(place)) * _PER_UNIT
+                onward = index + np.uintp(1) if index + np.uintp(1) < count else np.uintp(0)
+                a, b = load_trio(edges[index].points), load_trio(edges[onward].points)
+                x, y, z = coordinates((a - position + (b - a) * fraction) * (np.float32(1.0) / divisor))
+                seen = bounded(x * per_x + y * per_y + z * per_z, BOUND)
+                if point < points - 1:
+                    store_trio_and_gaps(row, 3 * point, 3 * points, seen)
+                else:
+                    store_trio(row, 3 * point, 3 * points, seen)
+                place, divisor = place + stride, divisor + growth

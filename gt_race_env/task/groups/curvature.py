@@ -3,8 +3,8 @@
 import numpy as np
 
 from gt_race_env.kernels.jit import entry
-from gt_race_env.kernels.lanes import load
 from gt_race_env.kernels.maths import norm
+from gt_race_env.kernels.packs import load
 from gt_race_env.race.state import World, heat_of
 from gt_race_env.task.groups.base import FeatureGroup, put
 from gt_race_env.track.locate import blend, following, station_at

@@ -13,9 +13,10 @@ import numpy as np
 from msgspec import Meta
 
 from gt_race_env.kernels.jit import Record, entry, inline
-from gt_race_env.kernels.lanes import Quad, Vec, clamp, load, maximum, minimum, quad, sqrt, vec
+from gt_race_env.kernels.lanes import Quad, Vec, clamp, maximum, minimum, quad, sqrt, vec
 from gt_race_env.kernels.maths import dot
-from gt_race_env.race.state import World, gap_to, heat_of, is_solid
+from gt_race_env.kernels.packs import load
+from gt_race_env.race.state import World, gap_to, heat_of, is_solid, model_of
 from gt_race_env.task.groups.base import FeatureGroup, level_forward
 from gt_race_env.track.locate import Ribbon, blend, following
 
@@ -176,7 +177,7 @@ def _write(
                 low = high
 
             for index in range(heat.race.size):
-                other, model = heat.cars[index], heat.models[index]
+                other, model = heat.cars[index], model_of(heat, index)
                 gap, overhang = gap_to(heat, car, other), _OVERHANG * model.radius
                 if -behind - overhang < gap < ahead + overhang and index != observers[slot] and is_solid(other):
                     _scan_car(sensor, fan, other, model, ranges)

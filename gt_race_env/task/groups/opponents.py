@@ -3,7 +3,8 @@
 import numpy as np
 
 from gt_race_env.kernels.jit import entry
-from gt_race_env.kernels.lanes import load, quad
+from gt_race_env.kernels.lanes import quad
+from gt_race_env.kernels.packs import load
 from gt_race_env.race.state import LISTED_OPPONENTS, World
 from gt_race_env.task.groups.base import FeatureGroup, frame_of, put, put_vector, seen_from
 from gt_race_env.task.groups.car import ACCELERATION_SCALE

@@ -6,7 +6,8 @@ import numpy as np
 from msgspec import Meta
 
 from gt_race_env.kernels.jit import Record, entry, inline
-from gt_race_env.kernels.lanes import Vec, load, maximum, minimum, sqrt, vec
+from gt_race_env.kernels.lanes import Vec, maximum, minimum, sqrt, vec
+from gt_race_env.kernels.packs import load
 from gt_race_env.race.state import MAX_CARS, Heat, World, heat_of
 from gt_race_env.task.groups.base import ImageGroup, Pixels, level_forward
 from gt_race_env.task.images.palette import FIRST_CAR, GROUND, PALETTE, SHADES_PER_CAR

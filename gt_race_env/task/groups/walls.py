@@ -6,8 +6,9 @@ import numpy as np
 from msgspec import Meta
 
 from gt_race_env.kernels.jit import entry
-from gt_race_env.kernels.lanes import load, maximum, minimum
+from gt_race_env.kernels.lanes import maximum, minimum
 from gt_race_env.kernels.maths import norm
+from gt_race_env.kernels.packs import load
 from gt_race_env.race.state import World, heat_of
 from gt_race_env.task.groups.base import FeatureGroup, put
 from gt_race_env.track.locate import blend, following

@@ -12,7 +12,7 @@ from gt_race_env.kernels.jit import Record, inline, kernel
 from gt_race_env.kernels.lanes import Quad, Vec, maximum, vec
 from gt_race_env.kernels.maths import norm
 from gt_race_env.physics.proximity import Box, box_of
-from gt_race_env.race.state import Heat, is_solid
+from gt_race_env.race.state import Heat, is_solid, model_of
 from gt_race_env.task.images import palette
 from gt_race_env.task.images.raster import View, fill_face, metres_outside, project, project_direction
 from gt_race_env.track.locate import Ribbon
@@ -162,7 +162,7 @@ def draw_stretch(
     car = heat.cars[observer]
     _draw_road(canvas, view, style, heat.ribbon, car, first, last)
     for index in range(heat.race.size):
-        other, model = heat.cars[index], heat.models[index]
+        other, model = heat.cars[index], model_of(heat, index)
         shown = style.from_above if index == observer else is_solid(other)
         if shown and (other.station - car.station - first) % len(heat.ribbon.stations) < last - first:
             box = box_of(other, model)
