@@ -28,7 +28,7 @@ from gt_race_env.track.survey import Survey, check_not_degrees
 from gt_race_env.track.tidying import tidied
 
 MAPS = Path(gt_race_maps.__file__).parent
-GENERATORS = {"generated:": generate_layout, "realistic:": realistic_layout}
+GENERATORS: dict[str, Callable[[int], Layout]] = {"generated:": generate_layout, "realistic:": realistic_layout}
 CACHED_TRACKS = 32
 SCALES = (1e-6, 1e6)
 LENGTH_ROUNDS = 2

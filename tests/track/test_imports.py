@@ -46,6 +46,7 @@ def test_a_straight_may_be_given_by_its_ends(stadium, track_of):
 @pytest.mark.parametrize(("unit", "heading"), [(0.1, "Distance"), (0.01, "Lap Distance (m)"), (0.3048, "s_m")])
 def test_a_distance_column_names_the_scale(unit, heading, stadium, table, write):
     distance = (np.linspace(0, STADIUM_LENGTH, 183, endpoint=False) + 40) % STADIUM_LENGTH
+    distance[[0, 50]] = np.nan
     path = write(table(stadium() / unit, **{heading: distance}).replace("x_m,y_m", "X,Y"))
     with pytest.raises(RaceError, match=f"scale={unit} or"):
         load_track(path)

@@ -1,6 +1,5 @@
 """Tables of points, one a row, as scripts and spreadsheets write them."""
 
-import contextlib
 import csv
 import math
 import re
@@ -130,18 +129,26 @@ def read_table(text: str, name: str, usual: dict[str, float] | None = None) -> S
     implied_scale = 1.0
     if (index := distance_column(headings or [])) is not None:
         x, y = (columns.get(axis, columns.get(f"left_{axis}", table[:, 0])) for axis in "xy")
-        with contextlib.suppress(RaceError):  # the circuit does not need this column, so it may have holes
-            implied_scale = _implied_scale(x + 1j * y, _read_numbers(lines, start, separator, [index])[:, 0])
+        stride = len(table) // DISTANCE_SAMPLES + 1  # noise lengthens short steps
+        rows = [line for line in lines[start:] if not _is_empty(line)][::stride]
+        distance = np.array([_number_or_nan(row, separator, index) for row in rows])
+        known = np.isfinite(distance)
+        implied_scale = _implied_scale((x + 1j * y)[::stride][known], distance[known])
     defaults = {column: np.full(len(table), value) for column, value in (usual or {}).items()}
     return Survey(centre_line(defaults | columns), Labels(name), implied_scale=implied_scale)
 
 
+def _number_or_nan(line: str, separator: str | None, index: int) -> float:
+    """A cell of a column that the circuit does not need, and that may therefore have holes."""
+    cell = "".join(_cells(line.partition(" #")[0][:LONGEST_HEADER], separator)[index : index + 1])
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan
+
+
 def _implied_scale(points: Plan, distance: Floats) -> float:
     """The metres in a unit of the points, by their distances along the lap; 1 if those agree or say nothing."""
-    stride = len(points) // DISTANCE_SAMPLES + 1  # noise lengthens short steps
-    steps, advances = np.abs(np.diff(points[::stride])), np.diff(distance[::stride])
-    share_of_lap = any(math.isclose(np.ptp(distance), whole, rel_tol=0.02) for whole in (1, 100))
-    if share_of_lap or not steps.any():
+    steps, advances = np.abs(np.diff(points)), np.diff(distance)
+    # Distances that run to 1 or 100 are shares of the lap.
+    if not steps.any() or any(math.isclose(np.ptp(distance), whole, rel_tol=0.02) for whole in (1, 100)):
         return 1.0
     low, scale, high = np.quantile(advances[steps > 0] / steps[steps > 0], (0.25, 0.5, 0.75))
     in_step = 0 < high < low * (1 + DISTANCE_TOLERANCE)
