@@ -13,7 +13,7 @@ from gt_race_env.task.groups import GROUPS
 from gt_race_env.task.images.palette import ASPHALT, COLOURS
 
 SENSORS = ["lidar", "camera", "top_down"]
-SEES_CARS = ["opponents", *SENSORS]
+SEES_CARS = ["opponents", "traffic", *SENSORS]
 
 
 def the_array(observations, group):
@@ -175,6 +175,8 @@ def test_noise_leaves_the_images_and_the_state_alone():
         ("top_down", "top_down_centre", (1, 2, 3)),
         ("top_down", "top_down_centre", (0, float("inf"))),
         ("top_down", "top_down_centre", "start"),
+        ("traffic", "traffic_ahead", 20),
+        ("traffic", "traffic_behind", -1),
         ("car", "lidar_beams", 13),
     ],
 )

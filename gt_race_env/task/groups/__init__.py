@@ -9,6 +9,7 @@ from gt_race_env.task.groups.lidar import LidarGroup
 from gt_race_env.task.groups.opponents import OpponentsGroup
 from gt_race_env.task.groups.race import RaceGroup
 from gt_race_env.task.groups.top_down import TopDownGroup
+from gt_race_env.task.groups.traffic import TrafficGroup
 from gt_race_env.task.groups.walls import WallsGroup
 
 GROUPS: dict[str, type[Group]] = {
@@ -16,6 +17,7 @@ GROUPS: dict[str, type[Group]] = {
     "course": CourseGroup,
     "opponents": OpponentsGroup,
     "race": RaceGroup,
+    "traffic": TrafficGroup,
     "lidar": LidarGroup,
     "curvature": CurvatureGroup,
     "walls": WallsGroup,
