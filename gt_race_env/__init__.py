@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import gymnasium
 import pettingzoo
 
+from gt_race_env.core.actions import DISCRETE_ACTIONS
 from gt_race_env.core.options import BatchOptions, takes
 from gt_race_env.envs.parallel import env, parallel_env
 from gt_race_env.envs.vector import vector_env
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from gt_race_env.envs.sb3 import SB3Races
 
 __all__ = [
+    "DISCRETE_ACTIONS",
     "ENV_VERSION",
     "INTERFACE_VERSION",
     "Car",

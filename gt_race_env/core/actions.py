@@ -1,6 +1,8 @@
-"""Checking the caller's actions, and turning them into the float32 table that the core takes."""
+"""The two kinds of action: checking the caller's, and turning them into the float32 controls that the core takes."""
 
+import itertools
 import math
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,54 +13,125 @@ from gt_race_env.errors import RaceError
 
 _NOT_NUMBERS = (TypeError, ValueError, OverflowError)
 _FITS_FLOAT32 = 1e38
+_STEERING = (-1.0, -0.5, -0.2, 0.0, 0.2, 0.5, 1.0)  # finer near the centre, where a car holds its line
+_PEDAL = (-1.0, -0.5, 0.0, 0.5, 1.0)
+
+DISCRETE_ACTIONS = np.array(list(itertools.product(_STEERING, _PEDAL)), np.float32)
+"""The steering and pedal of each action of an env with `continuous_actions=False`."""
+DISCRETE_ACTIONS.flags.writeable = False
 
 
-def action_space() -> spaces.Box:
-    return spaces.Box(-1.0, 1.0, (2,), np.float32)
+class ContinuousActions:
+    """An action is the steering and the pedal."""
+
+    def space(self) -> spaces.Space:
+        return spaces.Box(-1.0, 1.0, (2,), np.float32)
+
+    def from_controls(self, controls: np.ndarray) -> np.ndarray:
+        """The nearest action to each steering and pedal on the last axis."""
+        return controls
+
+    def read(self, action: Any, name: str) -> tuple[float, float]:
+        """One car's steering and pedal, clipped, or an error that names the car."""
+        try:
+            steering, pedal = np.asarray(action, float).tolist()
+            if -1.0 <= steering <= 1.0 and -1.0 <= pedal <= 1.0:  # the usual case, and the quickest to tell
+                return steering, pedal
+            if not (math.isnan(steering) or math.isnan(pedal)):
+                return min(max(steering, -1.0), 1.0), min(max(pedal, -1.0), 1.0)
+        except _NOT_NUMBERS:
+            pass
+        raise RaceError(f"The action for {name} must be two numbers, steering and pedal, with no NaN, not {action!r}.")
+
+    def read_agents(self, actions: Mapping[str, Any], agents: list[str]) -> np.ndarray:
+        """A row of controls for each of `agents`. Actions for any others are ignored."""
+        try:  # the usual case, in one go
+            table = np.array([actions[agent] for agent in agents], float)
+            if table.shape == (len(agents), 2) and math.hypot(*table.ravel().tolist()) < _FITS_FLOAT32:
+                return table.astype(np.float32)
+        except (LookupError, *_NOT_NUMBERS):
+            pass
+        return _read_each(self, actions, agents)
+
+    def read_slots(self, actions: Any, races: int, driven: int) -> np.ndarray:
+        """A new table by race, driven car and control, from an array by slot or by race and car."""
+        shape = (races * driven, 2)
+        try:
+            table = np.asarray(actions)
+            if table.dtype != np.float32:
+                table = table.astype(float, copy=False).clip(-1, 1)
+        except _NOT_NUMBERS as error:
+            raise RaceError(f"actions must be an array of numbers with shape {shape}: {error}") from error
+        if table.shape != shape and table.shape != (races, driven, 2):
+            raise RaceError(
+                f"actions must have shape {shape} or {(races, driven, 2)}, steering and pedal for each slot, "
+                f"not {table.shape}."
+            )
+        if math.isnan(table.item(table.argmin())):  # argmin finds the first NaN, and is quicker than min
+            raise RaceError(f"The action for {_slot_name(int(table.argmin()) // 2, driven)} is NaN.")
+        return table.astype(np.float32, order="C").reshape(races, driven, 2)
 
 
-def read_action(action: Any, name: str) -> tuple[float, float]:
-    """One car's steering and pedal, clipped, or an error that names the car."""
+class DiscreteActions:
+    """An action is the number of a row of `DISCRETE_ACTIONS`. The methods are those of `ContinuousActions`."""
+
+    _VALID = f"a whole number from 0 to {len(DISCRETE_ACTIONS) - 1}"
+
+    def space(self) -> spaces.Space:
+        return spaces.Discrete(len(DISCRETE_ACTIONS))
+
+    def from_controls(self, controls: np.ndarray) -> np.ndarray:
+        steering, pedal = abs(controls[..., :1] - _STEERING).argmin(-1), abs(controls[..., 1:] - _PEDAL).argmin(-1)
+        return steering * len(_PEDAL) + pedal
+
+    def read(self, action: Any, name: str) -> tuple[float, float]:
+        try:
+            if 0 <= (row := operator.index(action)) < len(DISCRETE_ACTIONS):
+                steering, pedal = DISCRETE_ACTIONS[row].tolist()
+                return steering, pedal
+        except TypeError:
+            pass
+        raise RaceError(f"The action for {name} must be {self._VALID}, not {action!r}.")
+
+    def read_agents(self, actions: Mapping[str, Any], agents: list[str]) -> np.ndarray:
+        return _read_each(self, actions, agents)
+
+    def read_slots(self, actions: Any, races: int, driven: int) -> np.ndarray:
+        wanted = f"actions must have shape {(races * driven,)} or {(races, driven)}, with {self._VALID} for each slot"
+        try:
+            rows = np.asarray(actions)
+        except _NOT_NUMBERS as error:
+            raise RaceError(f"{wanted}: {error}") from error
+        if rows.dtype.kind not in "iu" or rows.shape not in ((races * driven,), (races, driven)):
+            raise RaceError(f"{wanted}, not {rows.shape} of {rows.dtype}.")
+        if rows.min() < 0 or rows.max() >= len(DISCRETE_ACTIONS):
+            slot = int(((rows < 0) | (rows >= len(DISCRETE_ACTIONS))).argmax())
+            raise RaceError(f"The action for {_slot_name(slot, driven)} must be {self._VALID}, not {rows.item(slot)}.")
+        return DISCRETE_ACTIONS.take(rows.astype(np.intp, copy=False), 0).reshape(races, driven, 2)
+
+
+Actions = ContinuousActions | DiscreteActions
+CONTINUOUS, DISCRETE = ContinuousActions(), DiscreteActions()
+
+
+def read_driver_actions(actions: Any, count: int) -> np.ndarray:
+    """A row of controls for each of a driver's cars. It may give either kind of action, whichever the env takes."""
     try:
-        steering, pedal = np.asarray(action, float).tolist()
-        if -1.0 <= steering <= 1.0 and -1.0 <= pedal <= 1.0:  # the usual case, and the quickest to tell
-            return steering, pedal
-        if not (math.isnan(steering) or math.isnan(pedal)):
-            return min(max(steering, -1.0), 1.0), min(max(pedal, -1.0), 1.0)
+        discrete = np.ndim(actions) == 1
     except _NOT_NUMBERS:
-        pass
-    raise RaceError(f"The action for {name} must be two numbers, steering and pedal, with no NaN, not {action!r}.")
+        discrete = False
+    return (DISCRETE if discrete else CONTINUOUS).read_slots(actions, count, 1)[:, 0]
 
 
-def read_agent_actions(actions: Mapping[str, Any], agents: list[str]) -> np.ndarray:
-    """A row for each of `agents`. Actions for any others are ignored."""
-    try:  # the usual case, in one go
-        table = np.array([actions[agent] for agent in agents], float)
-        if table.shape == (len(agents), 2) and math.hypot(*table.ravel().tolist()) < _FITS_FLOAT32:
-            return table.astype(np.float32)
-    except (LookupError, *_NOT_NUMBERS):
-        pass
+def _read_each(kind: Actions, actions: Mapping[str, Any], agents: list[str]) -> np.ndarray:
     if not isinstance(actions, Mapping):
         raise RaceError(f"step needs a dict with an action for each of {agents}, not {actions!r}.")
     for agent in agents:
         if agent not in actions:
             raise RaceError(f"There is no action for {agent}. Every car in env.agents needs one.")
-    return np.array([read_action(actions[agent], agent) for agent in agents], np.float32)
+    return np.array([kind.read(actions[agent], agent) for agent in agents], np.float32)
 
 
-def read_slot_actions(actions: Any, races: int, driven: int) -> np.ndarray:
-    """A new table by race, driven car and control, from an array with a row for each slot."""
-    shape = (races * driven, 2)
-    try:
-        table = np.asarray(actions)
-        if table.dtype != np.float32:
-            table = table.astype(float, copy=False).clip(-1, 1)
-    except _NOT_NUMBERS as error:
-        raise RaceError(f"actions must be an array of numbers with shape {shape}: {error}") from error
-    if table.shape != shape:
-        raise RaceError(f"actions must have shape {shape}, steering and pedal for each slot, not {table.shape}.")
-    if math.isnan(table.item(table.argmin())):  # argmin finds the first NaN, and is quicker than min
-        slot = int(table.argmin()) // 2
-        race, car = divmod(slot, driven)
-        raise RaceError(f"The action for slot {slot} (car_{car} of race {race}) is NaN.")
-    return table.astype(np.float32, order="C").reshape(races, driven, 2)
+def _slot_name(slot: int, driven: int) -> str:
+    race, car = divmod(slot, driven)
+    return f"slot {slot} (car_{car} of race {race})"

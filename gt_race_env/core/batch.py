@@ -10,6 +10,7 @@ import numpy as np
 
 from gt_race_env import checks
 from gt_race_env.core import seeds
+from gt_race_env.core.actions import CONTINUOUS, DISCRETE, Actions
 from gt_race_env.core.bots import Bots, OnStep
 from gt_race_env.core.controller import Memories
 from gt_race_env.core.monitor import Monitor
@@ -52,6 +53,7 @@ class Snapshot(NamedTuple):
 class RaceBatch:
     def __init__(self, options: Options, num_races: int = 1, num_threads: int = 1) -> None:
         self.options, self.driven = options, int(options.num_cars)
+        self.actions: Actions = CONTINUOUS if options.continuous_actions else DISCRETE
         self.starter = Starter(options)
         self.names = self.starter.names
         self.num_races = checks.whole_number("num_races", num_races, 1, MAX_SLOTS // len(self.names))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gt_race_env import checks
-from gt_race_env.core.actions import read_slot_actions
+from gt_race_env.core.actions import read_driver_actions
 from gt_race_env.core.drivers import AnyDriver, Control, Driver, Senses, name_of, senses_of
 from gt_race_env.core.options import Options
 from gt_race_env.core.reporter import by_car
@@ -119,7 +119,8 @@ def _rows_of(observations: Any, rows: np.ndarray) -> Any:
 
 def _checked(actions: Any, count: int, driver: Any) -> np.ndarray:
     try:
-        return read_slot_actions(actions, count, 1)[:, 0]
+        return read_driver_actions(actions, count)
     except RaceError as error:
         wanted = f"an array of shape {(count, 2)}, steering and pedal for each of its cars, with no NaN"
+        wanted += " (or the number of a discrete action for each)"
         raise RaceError(f"Driver {name_of(driver)} must return {wanted}, not {actions!r}.") from error

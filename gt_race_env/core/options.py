@@ -49,6 +49,8 @@ class Options:
         reward: A preset's name, or `{term: weight}`, where a term is a name or your own function. Other terms are 0,
             unless the key "preset" names a preset to change. None is each circuit's own preset.
         reward_options: The exponents `wall_exponent` and `slip_exponent`.
+        continuous_actions: False makes each car's action a `Discrete` one, the number of a row of `DISCRETE_ACTIONS`.
+        keep_agents: Whether a car that is done stays in PettingZoo's `agents`, with zero reward, until the race ends.
         decision_hz: The steps in a second, a divisor of 60. The physics always ticks at 60 Hz.
         terminate_on: The mishaps that retire a driven car.
         recovery: Whether a stuck car is put back on the road. An overturned one always is.
@@ -77,6 +79,8 @@ class Options:
     observation_options: Mapping[str, Any] | None = None
     reward: str | Mapping[Any, float | str] | None = None
     reward_options: Mapping[str, float] | None = None
+    continuous_actions: bool = True
+    keep_agents: bool = False
     decision_hz: int = 10
     terminate_on: Ending | Collection[Ending] | None = ()
     recovery: bool = True
@@ -106,6 +110,8 @@ class Options:
             raise RaceError("reward takes a function as a term with a weight: reward={function: weight}.")
         checks.choice("decision_hz", self.decision_hz, DECISION_RATES)
         checks.choice("render_mode", self.render_mode, (None, *RENDER_MODES))
+        checks.flag("continuous_actions", self.continuous_actions)
+        checks.flag("keep_agents", self.keep_agents)
         checks.flag("shortcut", self.shortcut)
         checks.flag("recovery", self.recovery)
         for ending in self._endings():

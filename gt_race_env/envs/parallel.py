@@ -10,7 +10,6 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from gt_race_env.core.actions import action_space, read_action, read_agent_actions
 from gt_race_env.core.batch import RaceBatch, Snapshot
 from gt_race_env.core.options import RENDER_MODES, Options, takes
 from gt_race_env.core.reporter import Transition
@@ -39,7 +38,7 @@ class ParallelRace(RaceAccess, ParallelEnv):
         self._live: list[str] = []  # the same as `agents`, which callers and wrappers may change
         self._is_live: list[bool] = []  # by driven car
         self.observation_spaces = {agent: self.batch.observer.space() for agent in self.possible_agents}
-        self.action_spaces = {agent: action_space() for agent in self.possible_agents}
+        self.action_spaces = {agent: self.batch.actions.space() for agent in self.possible_agents}
         self.state_space = state_space(len(self.batch.names))
 
     def observation_space(self, agent: str) -> spaces.Space:
@@ -62,28 +61,30 @@ class ParallelRace(RaceAccess, ParallelEnv):
         """Drive for one step, and return the observations, rewards, terminations, truncations and infos by agent.
 
         Args:
-            actions: The steering (positive is left) and pedal (negative brakes) of each of `agents`, from -1 to 1.
+            actions: The steering (positive is left) and pedal (negative brakes) of each of `agents`, from -1 to 1,
+                or the number of its discrete action.
         """
         batch, live = self.batch, self._live
         if not live:
             batch.require_started()
             return {}, {}, {}, {}, {}
-        table = read_agent_actions(actions, live)
+        table = batch.actions.read_agents(actions, live)
         if len(live) < batch.driven:
             table, given = np.zeros((batch.driven, 2), np.float32), table
             table[self._is_live] = given
         transition = batch.step(table[None])
         (done,), over = transition.done.tolist(), transition.over.item()
+        ending = done if over or not batch.options.keep_agents else [False] * len(done)
         # The time limit truncates every agent, even one that finishes on that step: RLlib ends an episode only
         # when all are terminated or all are truncated.
         outcome = (
             self._by_agent(batch.reporter.each_observation(transition)),
             self._by_agent(transition.rewards.tolist()[0]),
-            self._by_agent(done),
+            self._by_agent(ending),
             dict.fromkeys(live, over and not all(done)),
             self._by_agent(batch.reporter.info_dicts(transition)),
         )
-        if over or done.count(False) != len(live):
+        if over or ending.count(False) != len(live):
             self._adopt(transition)
         return outcome
 
@@ -93,7 +94,7 @@ class ParallelRace(RaceAccess, ParallelEnv):
         Args:
             pace: Its share of full speed, from 0.1 to 1: one number, or one for each driven car.
         """
-        return self._by_agent(self.batch.builtin_actions(pace)[0])
+        return self._by_agent(self.batch.actions.from_controls(self.batch.builtin_actions(pace))[0])
 
     def state(self) -> np.ndarray:
         """Return the state of every car as one flat array, for a centralised critic."""
@@ -108,7 +109,8 @@ class ParallelRace(RaceAccess, ParallelEnv):
         self.batch.close()
 
     def _adopt(self, transition: Transition) -> None:
-        self._is_live = (~(transition.done[0] | transition.over[0])).tolist()
+        has_left = transition.done[0] & (not self.batch.options.keep_agents)
+        self._is_live = (~(has_left | transition.over[0])).tolist()
         self._live = list(itertools.compress(self.batch.names, self._is_live))
         self.agents = self._live.copy()
 
@@ -149,8 +151,11 @@ class TurnRace(parallel_to_aec_wrapper):
             self.env.batch.require_started()
             raise RuntimeError("The race is over. Call reset() to start another.")
         agent = self.agent_selection
-        has_left = self.terminations[agent] or self.truncations[agent]
-        super().step(None if has_left else read_action(action, agent))  # checked now, while it can be put right
+        if self.terminations[agent] or self.truncations[agent]:
+            super().step(None)
+        else:
+            self.env.batch.actions.read(action, agent)  # checked now, while it can be put right
+            super().step(np.asarray(action).tolist())  # a copy, since it is kept until the last car has chosen
 
     def snapshot(self) -> TurnSnapshot:
         turn = {name: value for name, value in vars(self).items() if name not in ("env", "state_space")}

@@ -8,7 +8,6 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from gt_race_env import checks
-from gt_race_env.core.actions import action_space
 from gt_race_env.core.options import BatchOptions
 from gt_race_env.envs.slots import SlotAccess
 from gt_race_env.errors import RaceError
@@ -21,7 +20,7 @@ class SB3Races(SlotAccess, VecEnv):
 
     def __init__(self, options: BatchOptions) -> None:
         self._open(options, _OBSERVATION_COPIES)
-        super().__init__(self.num_races * self.batch.driven, self.batch.observer.space(), action_space())
+        super().__init__(self.num_races * self.batch.driven, self.batch.observer.space(), self.batch.actions.space())
         self.metadata: dict[str, Any] = {**self.metadata, "render_fps": self.batch.options.decision_hz}
 
     def reset(self) -> VecEnvObs:

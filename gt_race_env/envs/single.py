@@ -6,7 +6,6 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from gt_race_env.core.actions import action_space, read_action
 from gt_race_env.core.batch import RaceBatch
 from gt_race_env.core.options import MAX_CYCLES, RENDER_MODES, TrainingOptions, check_max_cycles, read_options
 from gt_race_env.envs.common import RaceAccess
@@ -24,7 +23,7 @@ class SingleRace(RaceAccess, gymnasium.Env):
         self.batch = RaceBatch(read_options(TrainingOptions, **gymnasium_options(options, _limit_given_to_make())))
         self.metadata = self.metadata | {"render_fps": self.batch.options.decision_hz}
         self.observation_space = self.batch.observer.space()
-        self.action_space = action_space()
+        self.action_space = self.batch.actions.space()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         transition, reporter = self._reset(seed, options), self.batch.reporter
@@ -32,7 +31,7 @@ class SingleRace(RaceAccess, gymnasium.Env):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         self.batch.require_started()
-        transition = self.batch.step(np.array([[read_action(action, "car_0")]], np.float32))
+        transition = self.batch.step(np.array([[self.batch.actions.read(action, "car_0")]], np.float32))
         reporter, done = self.batch.reporter, transition.done.item()
         observation, info = reporter.each_observation(transition)[0], reporter.info_dicts(transition)[0]
         return observation, transition.rewards.item(), done, transition.over.item() and not done, info
@@ -43,7 +42,7 @@ class SingleRace(RaceAccess, gymnasium.Env):
         Args:
             pace: Its share of full speed, from 0.1 to 1.
         """
-        return self.batch.builtin_actions(pace)[0, 0]
+        return self.batch.actions.from_controls(self.batch.builtin_actions(pace))[0, 0]
 
     def render(self) -> Any:
         return self._picture()

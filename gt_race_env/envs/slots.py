@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import psutil
 
-from gt_race_env.core.actions import action_space, read_slot_actions
 from gt_race_env.core.batch import RaceBatch
 from gt_race_env.core.options import BatchOptions
 from gt_race_env.core.reporter import Transition
@@ -42,7 +41,7 @@ class SlotAccess(RaceAccess):
         Args:
             pace: Its share of full speed, from 0.1 to 1: one number, or one for each driven car of a race.
         """
-        return self.batch.builtin_actions(pace).reshape(-1, 2)
+        return self.batch.actions.from_controls(self.batch.builtin_actions(pace).reshape(-1, 2))
 
     # Both libraries reach "each env" by an attribute's name. These answer as an env of that slot's race would.
 
@@ -59,7 +58,7 @@ class SlotAccess(RaceAccess):
             return [of_track[name](tracks[slot // self.batch.driven]) for slot in slots]
         if name == "np_random":
             return [self.batch.generators[slot // self.batch.driven] for slot in slots]
-        spaces = {"observation_space": self.batch.observer.space, "action_space": action_space}
+        spaces = {"observation_space": self.batch.observer.space, "action_space": self.batch.actions.space}
         value = spaces[name]() if name in spaces else getattr(self, name)
         if inspect.ismethod(value):
             return [functools.partial(self._call_one, name, slot) for slot in slots]
@@ -108,7 +107,7 @@ class SlotAccess(RaceAccess):
 
     def _read_actions(self, actions: Any) -> np.ndarray:
         self.batch.require_started()
-        return read_slot_actions(actions, self.num_races, self.batch.driven)
+        return self.batch.actions.read_slots(actions, self.num_races, self.batch.driven)
 
     def _final_observations(self, transition: Transition, ended: np.ndarray) -> dict[int, Any]:
         """A copy of what each slot that has ended sees, by slot."""

@@ -8,7 +8,6 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from gt_race_env import checks
-from gt_race_env.core.actions import action_space
 from gt_race_env.core.options import RENDER_MODES, VectorOptions, takes
 from gt_race_env.core.reporter import Transition
 from gt_race_env.core.reset_options import ResetRequest
@@ -34,7 +33,7 @@ class VectorRaces(SlotAccess, VectorEnv):
         self.metadata = self.metadata | {"autoreset_mode": mode, "render_fps": self.batch.options.decision_hz}
         self.num_envs = self.num_races * self.batch.driven
         self.single_observation_space = self.batch.observer.space()
-        self.single_action_space = action_space()
+        self.single_action_space = self.batch.actions.space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._same_step, self._autoreset = mode is AutoresetMode.SAME_STEP, mode is not AutoresetMode.DISABLED
@@ -60,7 +59,8 @@ class VectorRaces(SlotAccess, VectorEnv):
         """Drive for one step, and return the observations, rewards, terminations, truncations and infos by slot.
 
         Args:
-            actions: A row for each slot, with its steering (positive is left) and pedal (negative brakes).
+            actions: By slot, or by race and car: the steering (positive is left) and pedal (negative brakes), or the
+                number of a discrete action.
         """
         batch = self.batch
         transition = batch.step(self._read_actions(actions))

@@ -73,7 +73,8 @@ def drive(env: VectorRaces, drivers: Any, slowest_pace: float = 0.0) -> Iterator
             actions = controller.actions(env, batch.world, holders, seen)
             if in_style.any():
                 actions[in_style] = batch.actions_in_styles(styles)[in_style]
-            step = Step(actions.reshape(-1, 2), *env.step(actions.reshape(-1, 2)))
+            actions = batch.actions.from_controls(actions.reshape(-1, 2))
+            step = Step(actions, *env.step(actions))
             seen, ended = step.observations, (step.terminations | step.truncations).all()
             yield step
 

@@ -221,7 +221,7 @@ def test_bad_restarts_leave_the_old_ones():
 @pytest.mark.parametrize(
     ("actions", "message"),
     [
-        (np.zeros((2, 2, 2)), r"shape \(4, 2\).*not \(2, 2, 2\)"),
+        (np.zeros((4, 1, 2)), r"shape \(4, 2\).*not \(4, 1, 2\)"),
         ([[0, 0]] * 3 + [[0]], r"shape \(4, 2\)"),
         ({"car_0": COAST}, r"array of numbers with shape \(4, 2\)"),
         (None, r"shape \(4, 2\)"),
