@@ -297,4 +297,5 @@ class RaceBatch:
         self._step(stepper, actions[stepper.races], self._weights[stepper.races], out.part(stepper.races))
 
     def _setup(self) -> tuple[Any, ...]:
-        return self.num_races, tuple(self.cars), self._rules.tolist(), self.teams, self._bots.names
+        rules = [self._rules[name].tolist() for name in RACE.names or ()]  # by field, since some are arrays
+        return self.num_races, tuple(self.cars), rules, self.teams, self._bots.names
