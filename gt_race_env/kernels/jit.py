@@ -18,6 +18,7 @@ from numba.core import cgutils, event
 
 from gt_race_env.caches import cache_folder, user_cache
 from gt_race_env.kernels.cache import KernelCache
+from gt_race_env.kernels.parts import register_part
 
 Record: TypeAlias = Any  # one element of a structured array; kernels read its fields as attributes
 Records: TypeAlias = Any  # a structured array
@@ -45,12 +46,14 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 
 def inline(function: _Function) -> _Function:
     """Compile a small function into its callers. Only kernels can call it."""
-    return cast(_Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+    register_part(function, _OPTIONS | {"forceinline": True})
+    return function
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function that only other kernels call."""
-    return cast(_Function, numba.extending.register_jitable(**_OPTIONS)(function))
+    register_part(function, _OPTIONS | {"forceinline": False})  # or it would take its first caller's
+    return function
 
 
 def entry(function: _Function) -> _Function:

@@ -14,7 +14,8 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
@@ -30,7 +31,9 @@ Lanes: TypeAlias = Any  # or one plain number, for one car
 Quad: TypeAlias = Any
 Vec: TypeAlias = Any
 
-WIDTH = 8  # LLVM splits a register that is wider than the processor's
+# As many as one register holds with AVX-512, or else with AVX2. LLVM splits a register that is wider than the
+# processor's, so either compiles anywhere, and both give the same bits.
+WIDTH = 8 if "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES) else 4
 INDEX = ir.IntType(32)
 _AXES = "xyzw"
 

@@ -91,8 +91,9 @@ def _transposed(builder: Any, registers: list[Any]) -> list[Any]:
 def _read_rows(builder: Any, pointers: list[Any], element: Any) -> list[Any]:
     """Four neighbouring numbers from each pointer, as four registers. LLVM drops the work for any that go unused."""
     rows = [_read(builder, pointer, ir.VectorType(element, _ROW)) for pointer in pointers]
-    halves = [shuffle(builder, rows[lane], rows[lane + _ROW], list(range(WIDTH))) for lane in range(_ROW)]
-    return _transposed(builder, halves)
+    if WIDTH > _ROW:
+        rows = [shuffle(builder, rows[lane], rows[lane + _ROW], list(range(WIDTH))) for lane in range(_ROW)]
+    return _transposed(builder, rows)
 
 
 def _write_rows(builder: Any, pointers: list[Any], registers: list[Any], count: int) -> None:
