@@ -23,9 +23,10 @@ def guard(event, arguments):
 sys.addaudithook(guard)
 """
 COMMANDS = """
+import sys
 from benchmark.submissions import short_suite
 from gt_race_env.cli import evaluate
-from gt_race_env.cli.main import app
+from gt_race_env.cli.main import main
 
 suite = short_suite()
 evaluate.chosen_suite = lambda *_: suite._replace(heats=suite.heats[:1])
@@ -34,7 +35,11 @@ for command in (
     "evaluate generalist --workers 1",
     "train qrsac --gym Pendulum-v1 --steps 200 --set evaluations=1 --set evaluation_episodes=1 --set test_episodes=1",
 ):
-    assert not app(command.split(), standalone_mode=False)
+    sys.argv[1:] = command.split()
+    try:
+        main()
+    except SystemExit as stop:
+        assert not stop.code
 """
 
 
@@ -43,7 +48,7 @@ def test_a_race_an_evaluation_and_training_leave_only_their_output(tmp_path):
     for folder in folders:
         folder.mkdir()
     (guard / "sitecustomize.py").write_text(GUARD)
-    variables = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "MPL"))}
     variables |= dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(home))
     variables |= {"TMPDIR": str(temporary), "NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR") or str(user_cache())}
     paths = [guard, Path(__file__).parent, *filter(None, [os.environ.get("PYTHONPATH")])]
@@ -53,7 +58,8 @@ def test_a_race_an_evaluation_and_training_leave_only_their_output(tmp_path):
 
     assert len(list((work / "imports").iterdir())) >= 2  # the command's process and the scoring worker
     assert {path.name for path in work.iterdir()} == {"imports", "race.gtr", "scorecard.json", "runs"}
-    assert list(home.iterdir()) == []
+    ours = next(home.rglob(user_cache().name), home / "nothing")
+    assert [path for path in home.rglob("*") if not (path.is_relative_to(ours) or ours.is_relative_to(path))] == []
     assert {path.name.split("_")[0] for path in temporary.rglob("*")} <= {"torchinductor"}  # torch's empty folder
 
 

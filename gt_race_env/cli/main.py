@@ -1,12 +1,14 @@
 """The entry point: gathers the commands and turns a user's mistake into one message."""
 
 import importlib.metadata
+import os
 import signal
 import sys
 import warnings
 
 import typer
 
+from gt_race_env.caches import user_cache
 from gt_race_env.cli import evaluate, leaderboard, plot, race, replay, speed, submit, track
 from gt_race_env.errors import RaceError
 from gt_race_env.extras import MissingExtraError
@@ -32,6 +34,7 @@ def describe() -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch files are removed
     warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+    os.environ.setdefault("MPLCONFIGDIR", str(user_cache() / "matplotlib"))  # even training loads it, through SB3
     try:
         app()
     except (RaceError, OSError, MissingExtraError) as error:
