@@ -15,7 +15,7 @@ from gt_race_env.physics.constants import GRAVITY
 from gt_race_env.physics.drivetrain import drive_force
 from gt_race_env.physics.model import NO_AID
 from gt_race_env.physics.par import grip_limit
-from gt_race_env.physics.tyres import slip_for
+from gt_race_env.physics.tyres import load_factor, slip_for
 from gt_race_env.race.state import RUNNING, Heat, World, heat_of, model_of, plan_at
 from gt_race_env.race.stewards.conduct import is_off_course
 from gt_race_env.race.traffic import LEAST_STEERING_SPEED, Intent, Motion, motion_of, respect_traffic
@@ -31,7 +31,7 @@ _ON_LINE = 1.5  # m; further from the line, the driver slows towards its crowded
 _CROWDING_PER_METRE = 0.15
 
 # Steering
-_MOST_CORNERING = 1.05  # of the grip
+_MOST_CORNERING = 0.97  # of the grip; with more, dodging another car can spin it
 _REAR_EFFORT = 0.78  # of the front tyres' share of their grip
 _YAW_GAIN = 0.63  # of the steering angle that would give the missing yaw rate
 _YAW_DAMPING = 9.0  # 1/s
@@ -43,7 +43,6 @@ _SPEED_HORIZON = 0.4  # s
 _LIFT_SLIDE, _LIFT_RATE = 1.0, 3.0  # the throttle closes from this slide on, by this much per unit
 _RELEASE_SLIDE, _RELEASE_RATE = 0.8, 2.0  # the same for the brake
 _LEAST_BRAKING = 0.3  # of the most, however the car slides
-_LEAST_SPARE_GRIP = 0.35  # of the grip, which it will use to brake for a car however hard it is cornering
 _BRAKING_WITH_ABS, _BRAKING_WITHOUT = 0.98, 0.8  # of the grip
 _TRACTION_WITHOUT_AID = 0.5  # of the grip
 _LEAST_TRACTION = 0.1  # of that
@@ -62,6 +61,8 @@ class _Waypoint(NamedTuple):
     curvature: float
     speed: float
     crowded_speed: float
+    limit: float
+    crowded_limit: float
 
 
 @kernel
@@ -74,6 +75,8 @@ def _waypoint(heat: Heat, car: Record, distance: float) -> _Waypoint:
         blend(a.curvature, b.curvature, fraction),
         blend(a.speed, b.speed, fraction),
         blend(a.crowded_speed, b.crowded_speed, fraction),
+        blend(a.limit, b.limit, fraction),
+        blend(a.crowded_limit, b.crowded_limit, fraction),
     )
 
 
@@ -99,7 +102,7 @@ def _steer(car: Record, model: Record, motion: Motion, curvature: float, grip: f
     front_slip = slip_for(model, cornering) * model.peak_slip_angle[0]
     rear_slip = slip_for(model, _REAR_EFFORT * cornering) * model.peak_slip_angle[2]
     slide = 0.5 * (car.lateral_slip[2] + car.lateral_slip[3]) + rear_slip  # beyond what this much cornering takes
-    agility = grip * model.mass * model.wheelbase / (model.inertia[2] * model.peak_slip_angle[0])
+    agility = grip * car.mass * model.wheelbase / (model.inertia[2] * model.peak_slip_angle[0])
     steady = model.wheelbase * curvature + front_slip - rear_slip
     turning_in = (_YAW_GAIN * model.wheelbase / speed + _YAW_DAMPING / agility) * yaw_error
     catching = _OPPOSITE_LOCK * slide * minimum(_NIMBLE / agility, 1.0)
@@ -108,25 +111,37 @@ def _steer(car: Record, model: Record, motion: Motion, curvature: float, grip: f
 
 @inline
 def _press_pedal(car: Record, model: Record, motion: Motion, acceleration: float, grip: float, slope: float) -> float:
-    force = model.mass * (acceleration + GRAVITY * (slope + model.rolling_resistance)) + model.drag * motion.speed**2
+    force = car.mass * (acceleration + GRAVITY * (slope + model.rolling_resistance)) + model.drag * motion.speed**2
     slide = abs(car.lateral_slip[2] + car.lateral_slip[3]) / (2.0 * model.peak_slip_angle[2])
     if force >= 0.0:
         if model.traction_slip >= NO_AID:
-            force = minimum(force, model.mass * grip * _TRACTION_WITHOUT_AID * maximum(1.0 - slide, _LEAST_TRACTION))
+            force = minimum(force, car.mass * grip * _TRACTION_WITHOUT_AID * maximum(1.0 - slide, _LEAST_TRACTION))
         most_throttle = clamp(1.0 - _LIFT_RATE * (slide - _LIFT_SLIDE), 0.0, 1.0)
-        return minimum(force / maximum(drive_force(model, motion.speed, car.gear), 1.0), most_throttle)
-    most = model.mass * grip * (_BRAKING_WITH_ABS if model.abs_slip[0] < NO_AID else _BRAKING_WITHOUT)
+        return minimum(force / maximum(car.power * drive_force(model, motion.speed, car.gear), 1.0), most_throttle)
+    most = car.mass * grip * (_BRAKING_WITH_ABS if model.abs_slip[0] < NO_AID else _BRAKING_WITHOUT)
     most *= clamp(1.0 - _RELEASE_RATE * (slide - _RELEASE_SLIDE), _LEAST_BRAKING, 1.0)
     return maximum(maximum(force, -most) * model.wheel_radius / total(load(model.brake_torque)), -1.0)
 
 
 @inline
-def _pace_keeping(heat: Heat, car: Record, speed: float, pace: float, crowding: float, aero_share: float) -> float:
+def _planned_speed(car: Record, model: Record, point: _Waypoint, crowding: float) -> float:
+    """The plan is for the model as it is built. A heavier car, or one with less grip, must corner more slowly."""
+    heaviness, limit = maximum(car.mass / model.mass, 1.0), blend(point.limit, point.crowded_limit, crowding)
+    friction = minimum(car.grip * load_factor(model, heaviness), 1.0)
+    downforce = model.downforce * limit * limit / (model.mass * GRAVITY)  # of the weight; it falls with the speed
+    limit *= sqrt(friction / (1.0 + (1.0 - friction / heaviness) * downforce))
+    spare_power = maximum(car.power * model.mass / car.mass, 1.0)
+    return minimum(blend(point.speed, point.crowded_speed, crowding) * sqrt(spare_power), limit)
+
+
+@inline
+def _pace_keeping(heat: Heat, index: int, speed: float, pace: float, crowding: float, aero_share: float) -> float:
     """The acceleration that reaches the planned speed a moment ahead."""
+    car = heat.cars[index]
     horizon = maximum(speed, 5.0) * _SPEED_HORIZON
     ahead = _waypoint(heat, car, horizon)
     lost_downforce = _WAKE_CAUTION * car.slipstream * aero_share * minimum(abs(ahead.curvature) * _FULL_CORNER, 1.0)
-    target = pace * blend(ahead.speed, ahead.crowded_speed, crowding) * (1.0 - lost_downforce)
+    target = pace * _planned_speed(car, model_of(heat, index), ahead, crowding) * (1.0 - lost_downforce)
     if is_off_course(car):
         target = minimum(target, maximum(_OFF_COURSE_PACE * speed, _OFF_COURSE_SPEED))
     return (target * target - speed * speed) / (2.0 * horizon)
@@ -137,10 +152,11 @@ def drive(heat: Heat, index: int, pace: float) -> tuple[float, float]:
     """The steering and pedal for one car."""
     car, model = heat.cars[index], model_of(heat, index)
     station, motion = heat.ribbon.stations[car.station], motion_of(heat, car)
-    downforce = model.downforce * motion.speed**2 * (1.0 - WAKE_DOWNFORCE_LOSS * car.slipstream) / model.mass
+    downforce = model.downforce * motion.speed**2 * (1.0 - WAKE_DOWNFORCE_LOSS * car.slipstream) / car.mass
     compression = motion.speed**2 * (station.slope_rate - station.curvature * station.bank)
     pressing = maximum(GRAVITY + downforce + compression, _LEAST_PRESSING)
-    grip = grip_limit(model, pressing, pressing)
+    heaviness = car.mass / model.mass
+    grip = car.grip * grip_limit(model, heaviness * pressing, heaviness * pressing) / heaviness
 
     line, correction = _follow_line(heat, car, motion)
     astray = abs(car.offset - plan_at(heat, car, car.station).offset) - _ON_LINE
@@ -149,12 +165,9 @@ def drive(heat: Heat, index: int, pace: float) -> tuple[float, float]:
         intent = respect_traffic(heat, index, motion, intent, line, grip, pace)
 
     cornering = abs(intent.curvature * motion.speed**2 + GRAVITY * station.bank) / grip
-    acceleration = _pace_keeping(heat, car, motion.speed, pace, intent.crowding, downforce / pressing)
+    acceleration = _pace_keeping(heat, index, motion.speed, pace, intent.crowding, downforce / pressing)
     acceleration -= _OVERDRAWN_BRAKING * clamp(cornering - _OVERDRAWN, 0.0, 1.0) * grip
-    spare_grip = grip * sqrt(maximum(1.0 - cornering * cornering, _LEAST_SPARE_GRIP**2))  # or a scare would spin it
-    pedal = _press_pedal(
-        car, model, motion, minimum(acceleration, maximum(intent.most_acceleration, -spare_grip)), grip, station.slope
-    )
+    pedal = _press_pedal(car, model, motion, minimum(acceleration, intent.most_acceleration), grip, station.slope)
     most_throttle = maximum(pace**3, _LEAST_THROTTLE)  # power goes with the cube of speed
     return _steer(car, model, motion, intent.curvature, grip, station.bank), minimum(pedal, most_throttle)
 

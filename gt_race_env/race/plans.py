@@ -40,10 +40,12 @@ def plan_for(track: Track, car: Car) -> np.ndarray:
         _, envelope = speed_profile(
             track, car, line, np.copysign(np.hypot(line.curvature, flick), line.curvature), cornering, braking
         )
+        plan["limit"] = envelope
         plan["speed"] = np.minimum(envelope, _TOW * np.roll(lap.speed, -1) + 1.0)
         between = line.curvature + _CROWDED_CENTRE_SHARE * (track.stations["curvature"] - line.curvature)
         tighter = np.where(np.abs(between) > np.abs(line.curvature), between, line.curvature)
         _, envelope = speed_profile(track, car, line, tighter, _CROWDED_CORNERING, min(braking, _CROWDED_BRAKING))
+        plan["crowded_limit"] = np.minimum(envelope, plan["limit"])
         plan["crowded_speed"] = np.minimum(envelope, plan["speed"])
         plans[car] = plan
     return plans[car]

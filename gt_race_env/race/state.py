@@ -200,6 +200,8 @@ PLAN = np.dtype(
         ("par_time", "f4"),  # s from the start line
         ("speed", "f4"),  # m/s that the built-in driver aims for
         ("crowded_speed", "f4"),  # the same when it cannot have the racing line
+        ("limit", "f4"),  # m/s; this and the next are those two for a car of unlimited power
+        ("crowded_limit", "f4"),
     ]
 )
 

@@ -12,7 +12,7 @@ class Style(NamedTuple):
     """The fields are those of the DRIVER record."""
 
     pace: float = 1.0
-    room: float = 0.9
+    room: float = 1.15
     headway: float = 0.15
     sees_traffic: bool = True
     defends: bool = False

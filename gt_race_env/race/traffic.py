@@ -152,7 +152,7 @@ def _follow(car: Record, other: Record, ahead: _Neighbour, speed: float, grip: f
 def _side_for_car_ahead(heat: Heat, index: int, other: Record, ahead: _Neighbour, speed: float, pace: float) -> float:
     """Where to keep it: 1 on the left, -1 on the right, or 0 to stay behind it on the racing line."""
     plan, catching = plan_at(heat, heat.cars[index], other.station), maximum(ahead.catching, 0.0)
-    in_hand = pace * minimum(plan.speed, plan.par_speed) - ahead.speed
+    in_hand = pace * sqrt(minimum(heat.cars[index].grip, 1.0)) * minimum(plan.speed, plan.par_speed) - ahead.speed
     quicker = ahead.catching + _SPEED_IN_HAND * in_hand > _PASSING_EDGE
     passing = quicker and ahead.gap < _PULL_OUT_GAP + _PULL_OUT_HEADWAY * speed + _PULL_OUT_TIME * catching
     side = 1.0 if ahead.apart > 0.0 else -1.0

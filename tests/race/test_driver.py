@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from proving_ground import logged_lap, stadium
+from proving_ground import logged_lap, race_out, stadium
 from task.observation_scenes import crossing_of, figure_of_eight
 
 import gt_race_env
 
 SHIPPED = ["club", "coast", "endurance", "lakeside", "oval"]
 REAL_GT3_LAPS = {"Monza": [104.7], "Spa": [133.7, 139.1], "Spielberg": [87.7], "Suzuka": [120.5]}
-CONTACTS = {"rear_end", "sideswipe", "corner", "brake_test", "wrong_way", "racing_incident"}
+CONTACTS = {"rear_end", "sideswipe", "corner", "brake_test", "wrong_way", "unsafe_rejoin", "racing_incident"}
 
 
 def race_all(tracks, grid=None, **options):
@@ -54,6 +54,17 @@ def test_every_car_laps_every_shipped_circuit_cleanly_within_five_percent_of_par
 def test_a_car_without_aids_laps_cleanly(tmp_path):
     (tmp_path / "raw.toml").write_text('version = 1\nbase = "gt3"\n[aids]\nabs = false\ntraction_control = false')
     assert (flying_laps_over_par(load_all(SHIPPED), tmp_path / "raw.toml") < 1.08).all()
+
+
+@pytest.mark.parametrize(("grip", "mass", "power"), [(0.7, 1.2, 1.2), (0.7, 0.8, 1.2), (1.0, 1.2, 0.6)])
+@pytest.mark.parametrize("car", ["road", "gt3", "prototype"])
+def test_the_driver_laps_cleanly_with_other_grip_mass_and_power_than_it_planned_for(car, grip, mass, power):
+    env = gt_race_env.parallel_env(num_cars=1, track="coast", car=car, laps=1, observation=["car"])
+    env.reset(seed=0)
+    for field, scale in (("grip", grip), ("mass", mass), ("power", power)):
+        env.batch.world.cars[field] *= scale
+    result = race_out(env)["car_0"]
+    assert result["laps_valid"] == [True] and 1.1 < result["race_time"] / env.par_time < 1.45
 
 
 def test_the_real_circuits_are_lapped_cleanly_within_five_percent_of_par(public_tracks):

@@ -10,7 +10,7 @@ from proving_ground import hold, race_out, scene, stadium, steer_to
 
 import gt_race_env
 
-SIDE_BY_SIDE = [{"s": 1000, "speed": 50, "offset": -1.3}, {"s": 1000.5, "speed": 50, "offset": 1.3}]
+SIDE_BY_SIDE = [{"s": 1000, "speed": 50, "offset": -1.3}, {"s": 1003, "speed": 50, "offset": 1.3}]
 
 
 def charges(env, car, *kinds):
@@ -36,15 +36,15 @@ def race_with(cars, override, **options):
 
 
 def barge(step, env):
-    return {"car_0": (0.8, 0.5)} if step < 7 else {}
+    return {"car_0": (0.8, 0.5)} if step < 10 else {}
 
 
 def test_a_culprit_gives_back_what_its_victim_lost_and_the_victim_pays_nothing():
     _, fair = race_with(SIDE_BY_SIDE, lambda step, env: {})
     env, foul = race_with(SIDE_BY_SIDE, barge)
     losses = [foul[name]["race_time"] - fair[name]["race_time"] for name in ("car_0", "car_1")]
-    assert max(losses) > 3 and foul["car_0"]["faults"] == 1 and foul["car_1"]["penalty"] == 0
-    assert charges(env, "car_0", "time_gained") == pytest.approx(max(losses[1] - losses[0], 0), abs=1)
+    assert losses[1] > losses[0] + 3 and foul["car_0"]["faults"] == 1 and foul["car_1"]["penalty"] == 0
+    assert charges(env, "car_0", "time_gained") == pytest.approx(losses[1] - losses[0], abs=1)
     assert margin(foul) < margin(fair) - 5
 
 

@@ -3,7 +3,7 @@
 import math
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import Vec, maximum, minimum
+from gt_race_env.kernels.lanes import Vec, maximum, minimum, sqrt
 from gt_race_env.kernels.masks import members
 from gt_race_env.kernels.maths import axes_of, dot, norm
 from gt_race_env.kernels.packs import load
@@ -113,7 +113,7 @@ def _braking_for_road(heat: Heat, car: Record, speed: float) -> float:
         distance = maximum(speed, 10.0) * _BRAKING_HORIZON * point / _HORIZON_POINTS
         par_speed = plan_at(heat, car, station_at(heat.ribbon, car.s + distance)[0]).par_speed
         slowing = par_speed < previous_par_speed - _PAR_SLOWING
-        allowed = par_speed * (_CAUTIOUS_PACE if slowing else _TOWED_PACE)
+        allowed = par_speed * (_CAUTIOUS_PACE * sqrt(minimum(car.grip, 1.0)) if slowing else _TOWED_PACE)
         required = maximum(required, (speed * speed - allowed * allowed) / (2.0 * distance))
         previous_par_speed = par_speed
     return required
