@@ -27,7 +27,7 @@ def margin(results):
 
 def race_with(cars, override, **options):
     """The built-in driver races, but for the actions that `override(step, env)` gives."""
-    env = scene(*cars, **{"track": stadium(1500.0, wall=25.0), "laps": 1} | options)
+    env = scene(*cars, **{"track": stadium(1500.0, wall=25.0), "laps": 1, "max_cycles": 2000} | options)
     step = 0
     while env.agents:
         env.step(env.builtin_actions() | override(step, env))
@@ -50,9 +50,10 @@ def test_a_culprit_gives_back_what_its_victim_lost_and_the_victim_pays_nothing()
 
 def test_a_victim_cannot_punish_its_culprit_by_lingering():
     def linger(step, env):
-        return barge(step, env) | ({"car_1": (0, -1)} if 25 < step < 325 else {})
+        crawling = 25 < step < 325 and env.telemetry()["speed"][1] > 3
+        return barge(step, env) | ({"car_1": (env.builtin_actions()["car_1"][0], -1)} if crawling else {})
 
-    prompt, lingering = (race_with(SIDE_BY_SIDE, each, recovery=False)[1] for each in (barge, linger))
+    prompt, lingering = (race_with(SIDE_BY_SIDE, each)[1] for each in (barge, linger))
     assert lingering["car_1"]["race_time"] > prompt["car_1"]["race_time"] + 20
     assert lingering["car_0"]["penalty"] < prompt["car_0"]["penalty"] + 8
 
