@@ -36,7 +36,7 @@ def _print_means(title: object, samples: dict[str, Any]) -> None:
 def laps(
     drivers: Drivers,
     track: Annotated[list[str] | None, typer.Option(help="A circuit; repeat it for more. Default: lakeside.")] = None,
-    generated: Annotated[int, typer.Option(min=0, help="Add this many circuits, from generated:100 on.")] = 0,
+    generated: Annotated[int, typer.Option(min=0, max=1000, help="Add this many circuits, from generated:100 on.")] = 0,
     count: Count = 100,
     noise: Noise = 0.0,
 ) -> None:

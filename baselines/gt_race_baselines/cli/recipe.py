@@ -37,4 +37,5 @@ def recipe(
         if not (record and record.finished):
             record = common.run(settings, folder, resume=record is not None)
         outcome = record.test if isinstance(record, Record) else record.phases[-1]
-        print(f"{folder}: {record.spent.updates:,} updates and {record.spent}: {outcome}")
+        rate = record.spent.updates / record.spent.cpu_seconds
+        print(f"{folder}: {record.spent}, {rate:.0f} updates a CPU-second: {outcome}")

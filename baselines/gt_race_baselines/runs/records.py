@@ -134,26 +134,21 @@ def decode_record(text: bytes, source: Path, kind: type[AnyRecord]) -> AnyRecord
 
 def read_record(folder: str | Path, kind: Any = Record) -> Any:
     """Return the record of the run in `folder`, which must be of the class `kind`."""
-    path = _record_path(folder)
-    return decode_record(path.read_bytes(), path, kind)
+    return decode_record(*_contents(folder), kind)
 
 
 def command_of(folder: str | Path) -> str:
-    path = _record_path(folder)
-    return _command(path.read_bytes(), path)
+    return _command(*_contents(folder))
 
 
 def _command(text: bytes, source: Path) -> str:
     return read_document(text, _Origin, FORMAT_VERSION, str(source), "is damaged").command
 
 
-def _record_path(folder: str | Path) -> Path:
-    path = Path(folder) / RECORD_FILE
-    if not path.is_file():
-        raise RaceError(
-            f"{folder} is not a training run: it has no {RECORD_FILE}. `gt-race train` or `explore` makes one."
-        )
-    return path
+def _contents(folder: str | Path) -> tuple[bytes, Path]:
+    if not (path := Path(folder) / RECORD_FILE).is_file():
+        raise RaceError(f"{folder} is not a training run: it has no {RECORD_FILE}. `gt-race train` makes one.")
+    return path.read_bytes(), path
 
 
 def write_record(folder: Path, record: RunRecord) -> None:
