@@ -41,6 +41,10 @@ PRESETS: dict[str, dict[str, Any]] = {
             "precision": "float32",
         },
     },
+    # For ippo and mappo, to go on from a run whose schedules have ended.
+    "fine-tuning": {
+        "agent": {"discount": 0.99, "noise": 0.13, "final_noise": 0.08, "muon_rate": 1e-3, "adam_rate": 1.5e-4},
+    },
     # A lap pays 1, where the dense rewards pay over 1,000, and it pays late.
     "sparse": {"env": {"reward": "sparse"}, "agent": {"reward_scale": 10.0, "discount": 0.99}},
 }
@@ -75,9 +79,10 @@ def make_settings(algorithm: str, *layers: dict[str, Any]) -> Settings:
     """
     name, kind, _ = find_algorithm(algorithm)
     task = next((str(layer["task"]) for layer in reversed(layers) if "task" in layer), "time-trial")
-    if task != "time-trial" and any(layer.get("gym") for layer in layers):
+    if (gym := any(layer.get("gym") for layer in layers)) and task != "time-trial":
         raise RaceError(f"A Gymnasium env has no {task} task. Leave out --gym or --task.")
-    layers = (_TASK_DEFAULTS.get(task, {}), kind.TASK_DEFAULTS.get(task, {}), *layers)
+    if not gym:
+        layers = (_TASK_DEFAULTS.get(task, {}), kind.TASK_DEFAULTS.get(task, {}), *layers)
     values = merged({"agent": {"algorithm": name}}, layers, _BUDGETS, {"minutes": DEFAULT_MINUTES})
     if isinstance(values["agent"], dict) and values["agent"]["algorithm"] != name:
         raise RaceError(f"These settings are for {values['agent']['algorithm']}, not for {name}.")
@@ -92,7 +97,16 @@ def _refuse_conflicts(settings: Settings) -> None:
     if settings.gym:
         if settings.intrinsic.reward != "none":
             raise RaceError("Intrinsic rewards need a race. Leave out --intrinsic or --gym.")
+        if settings.control != "none":
+            raise RaceError("A control needs a race. Leave out control or --gym.")
         return
+    algorithm = settings.agent.algorithm
+    if not (settings.env.get("continuous_actions", True) or settings.agent.TAKES_DISCRETE_ACTIONS):
+        raise RaceError(f"{algorithm} needs continuous actions. Leave out env.continuous_actions, or use ippo.")
+    if settings.task == "mixed" and not settings.agent.TAKES_GROUPS:
+        raise RaceError(f"{algorithm} cannot learn the mixed task. Use ippo or mappo.")
+    if settings.task == "camera" and settings.control != "none":
+        raise RaceError("The camera task has no controls. Leave out control.")
     if "autoreset_mode" in settings.env:
         raise RaceError("The algorithm chooses how races restart. Leave out env.autoreset_mode.")
     if counts := [name for name in ("num_races", "num_envs") if name in settings.env]:

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     import torch
 
     from gt_race_baselines.tasks.base import Curriculum, Task
+    from gt_race_baselines.tasks.results import Standings
+    from gt_race_env import Policy
 
 Parts: TypeAlias = Mapping[str, "torch.nn.Module | torch.optim.Optimizer"]
 
@@ -44,6 +46,22 @@ class Learner(abc.ABC):
     def parts(self) -> Parts:
         """Return the networks and optimisers that a checkpoint holds, by name."""
 
+    def networks(self) -> dict[str, "torch.nn.Module"]:
+        """Return the `parts` that `--start-from` fills."""
+        return {name: part for name, part in self.parts().items() if hasattr(part, "forward")}  # type: ignore[misc]
+
+    def team_policies(self) -> list[bytes]:
+        """Return each team's policy as `export` would, if they have one each."""
+        return []
+
+    def standings(self, policy: "Policy", seed: int) -> "Standings | None":
+        """Return how the run's final `policy` and the members of its league fare against one another, if it has one."""
+        return None
+
+    def other_cpu_seconds(self) -> float:
+        """Return the CPU time that the learner's other processes have spent on this session."""
+        return 0.0
+
     def on_loaded(self) -> None:  # noqa: B027
         """React to `parts` having been filled from a checkpoint, by `--resume` or `--start-from`."""
 
@@ -63,6 +81,9 @@ class LearnerWrapper(Learner):
 
     def export(self) -> bytes:
         return self.learner.export()
+
+    def team_policies(self) -> list[bytes]:
+        return self.learner.team_policies()
 
     def on_loaded(self) -> None:
         self.learner.on_loaded()

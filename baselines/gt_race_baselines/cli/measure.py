@@ -8,7 +8,7 @@ import numpy as np
 import typer
 
 from gt_race_baselines.cli.common import require_training
-from gt_race_env import RaceError
+from gt_race_env import RaceError, load_track
 
 app = typer.Typer(no_args_is_help=True, help="Measure policies and runs as the docs do.")
 
@@ -64,6 +64,28 @@ def races(
         raise RaceError(f"There is no grid {grid!r}. Choose one of: {', '.join(kinds)}.")
     for driver in drivers:
         _print_means(driver, kinds[grid](driver, count, track=track, laps=laps, observation_noise=noise))
+
+
+@app.command()
+def racecraft(
+    drivers: Drivers,
+    track: Annotated[list[str] | None, typer.Option(help="A circuit; repeat it for more.")] = None,
+    realistic: Annotated[int, typer.Option(min=0, max=1000, help="Add this many, every second one reversed.")] = 0,
+    first: Annotated[int, typer.Option(min=0, help="The seed of the first of those.")] = 100_000,
+    rounds: Annotated[int, typer.Option(min=1, help="How often to drive each test on each circuit.")] = 2,
+    rival: Annotated[list[str] | None, typer.Option(help="A driver to meet in duel-v0; repeat it for more.")] = None,
+) -> None:
+    """Test all that a driver needs to race anywhere: pace, passing, duels, rejoining, robustness and smoothness."""
+    require_training()
+    from gt_race_baselines.reports import racecraft as tests
+    from gt_race_baselines.tasks import mixed
+
+    tracks = [*map(load_track, track or ()), *map(mixed.realistic, range(first, first + realistic))]
+    if not tracks:
+        raise RaceError("Name the circuits, with --track or --realistic.")
+    for driver in drivers:
+        for title, samples in tests.racecraft(driver, tracks, rounds, rival or ()):
+            _print_means(f"{driver}: {title}", samples)
 
 
 @app.command()

@@ -39,3 +39,5 @@ def recipe(
         outcome = record.test if isinstance(record, Record) else record.phases[-1]
         rate = record.spent.updates / record.spent.cpu_seconds
         print(f"{folder}: {record.spent}, {rate:.0f} updates a CPU-second: {outcome}")
+        if isinstance(record, Record) and record.league:
+            print(record.league)

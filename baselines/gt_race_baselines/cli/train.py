@@ -16,11 +16,12 @@ from gt_race_env.cli.common import ReverseOption
 
 def train(
     algorithm: Annotated[
-        str, typer.Argument(help="qrsac, ppo, sac, td3, tqc, or one that another package adds.", show_default=False)
+        str, typer.Argument(help="qrsac, ippo, mappo, ppo, sac, td3, tqc, or another package's.", show_default=False)
     ],
     out: Annotated[Path | None, typer.Option(help="A new folder for the run. Default: runs/ALGORITHM-N.")] = None,
     task: Annotated[
-        str | None, typer.Option(help="time-trial (the default), race, curriculum, generalist or camera.")
+        str | None,
+        typer.Option(help="time-trial (default), race, curriculum, generalist, camera, mixed, duel-v0..."),
     ] = None,
     track: Annotated[str | None, typer.Option(help="A circuit's name or file. Default: lakeside.")] = None,
     reverse: ReverseOption = False,
@@ -74,10 +75,12 @@ def train(
         print(msgspec.json.encode(record).decode())
     else:
         print(f"Trained for {record.spent}.")
-        if record.best and record.test and record.test.races:
+        if record.best and record.test and record.test.races and settings.task != "mixed":
             print(f"The last evaluation: {record.evaluations[-1].result}")
             print(f"Kept the one at {record.best.spent.steps:,} steps: {record.best.result}")
             print("It was chosen by lap time, valid laps, faults, places gained and head-to-head races, in turn.")
         print(f"{folder / POLICY_FILE}, tested on fresh seeds: {record.test}")
+        if record.league:
+            print(record.league)
     if not record.spent.updates:
         print("The budget ended before the first update, so nothing was learned. Give a larger one.", file=sys.stderr)

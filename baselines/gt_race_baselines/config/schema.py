@@ -31,6 +31,8 @@ class AgentSettings(Section, frozen=True, kw_only=True):
     """The `agent` table. An algorithm's subclass adds its own fields, each with a default."""
 
     TASK_DEFAULTS: ClassVar[dict[str, dict[str, Any]]] = {}  # by task, where the algorithm departs from its defaults
+    TAKES_DISCRETE_ACTIONS: ClassVar[bool] = False  # and so env.continuous_actions=false
+    TAKES_GROUPS: ClassVar[bool] = False  # whose races differ in their driven cars, and so the mixed task
 
     algorithm: str = ""  # its name in the registry, which make_settings fills in
     envs: Count = 256  # races stepped together, in each collector
@@ -77,6 +79,24 @@ class RacingSettings(Section, frozen=True, kw_only=True):
     mild_collision_share: Fraction = 0.1  # of the collision penalties, in its second stage
 
 
+class RaceGroup(Section, frozen=True, kw_only=True):
+    """One kind of race in the mixed task."""
+
+    share: NonNegative = 1.0  # of the driven cars
+    env: dict[str, Any] = {}  # options that override the run's
+    reward: dict[str, float] = {}  # weights that override those in the run's env.reward
+    mishaps: bool = False  # the first car starts off course or spun, and the others come up behind it
+    role: Literal["", "league", "exploiter"] = ""  # the league drives its bots; or an exploiter races the policy
+
+
+class MixedSettings(Section, frozen=True, kw_only=True):
+    """For the mixed task."""
+
+    groups: dict[str, RaceGroup] = {}
+    circuits: Annotated[int, Meta(ge=1, le=10_000)] = 100  # realistic ones, for each collecting process
+    tracks: tuple[str, ...] = ()  # further circuits, by name or path
+
+
 class CameraSettings(Section, frozen=True, kw_only=True):
     """For the camera task's encoder."""
 
@@ -112,9 +132,10 @@ class Settings(RunSettings, Generic[_Agent], frozen=True, kw_only=True):
     """A whole run. It ends when `minutes` or `steps` is spent."""
 
     agent: _Agent  # the algorithm's own AgentSettings
-    task: Literal["time-trial", "race", "curriculum", "generalist", "camera"] = "time-trial"
+    task: Literal["time-trial", "race", "curriculum", "generalist", "camera", "mixed"] = "time-trial"
     env: dict[str, Any] = {}  # keyword arguments for gt_race_env.vector_env, or for gymnasium.make
     gym: str | None = None  # the id of a Gymnasium env to train on, in place of a race
+    control: Literal["none", "open-loop", "blind"] = "none"  # the networks see only the clock, or no other car
     ignore: tuple[str, ...] | None = None  # features kept from the networks; None: the centre line and absent opponents
     course_points: Count = 12  # how many of each line's points the networks see
     average_course: bool = False  # each of those is a mean over the points around it, which quiets observation noise
@@ -125,5 +146,6 @@ class Settings(RunSettings, Generic[_Agent], frozen=True, kw_only=True):
     test_episodes: Count = 100  # for the best policy at the end, on seeds that did not choose it
     start_from: str | None = None  # a run whose latest weights this one starts with
     racing: RacingSettings = msgspec.field(default_factory=RacingSettings)
+    mixed: MixedSettings = msgspec.field(default_factory=MixedSettings)
     camera: CameraSettings = msgspec.field(default_factory=CameraSettings)
     intrinsic: IntrinsicSettings = msgspec.field(default_factory=IntrinsicSettings)

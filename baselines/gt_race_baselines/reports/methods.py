@@ -14,7 +14,8 @@ from gt_race_env import RaceError
 
 Methods = dict[str, list[Any]]  # the records of finished runs by the name of their method, one for each seed
 
-_SECTIONS = ("agent", "env", "racing", "camera", "intrinsic", "model")  # a name spells out what differs within these
+# A name spells out what differs within these.
+_SECTIONS = ("agent", "env", "racing", "mixed", "camera", "intrinsic", "model")
 _BUDGETS = ("minutes", "steps", "phases")
 _SAME_PAR = 1e-4  # relative; more than machines differ by, less than circuits or cars do
 

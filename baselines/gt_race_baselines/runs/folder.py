@@ -22,6 +22,11 @@ def candidate_file(folder: Path, number: int) -> Path:
     return folder / CANDIDATES_FOLDER / f"{number:03}.onnx"
 
 
+def team_file(folder: Path, number: int) -> Path:
+    """Return where a run with a policy for each team keeps one of them. Teams count from that of the first car."""
+    return folder / f"team-{number}.onnx"
+
+
 def write_file(path: Path, contents: bytes) -> None:
     with atomic_path(path) as scratch:
         scratch.write_bytes(contents)

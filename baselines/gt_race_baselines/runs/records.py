@@ -12,7 +12,7 @@ import gt_race_env
 from gt_race_baselines.algorithms import find_algorithm
 from gt_race_baselines.config.schema import RunSettings, Settings
 from gt_race_baselines.runs.folder import RECORD_FILE, write_file
-from gt_race_baselines.tasks.results import Result, conditions
+from gt_race_baselines.tasks.results import Result, Standings, conditions
 from gt_race_env import RaceError
 from gt_race_env.documents import Versioned, read_document
 
@@ -26,7 +26,7 @@ class Spent(msgspec.Struct, kw_only=True):
     steps: int = 0
     updates: int = 0
     wall_seconds: float = 0.0
-    cpu_seconds: float = 0.0  # of the learner's process
+    cpu_seconds: float = 0.0  # of the learner's process and its agent.processes, but not of Ray's workers
 
     def __str__(self) -> str:
         return f"{self.steps:,} steps in {self.wall_seconds:.0f} s ({self.cpu_seconds:.0f} s of CPU)"
@@ -98,6 +98,7 @@ class Record(RunRecord, kw_only=True):
     evaluations: list[Evaluation] = msgspec.field(default_factory=list)
     best: Evaluation | None = None  # the one that chose policy.onnx
     test: Result | None = None  # of policy.onnx on fresh seeds, once the budget is spent
+    league: Standings | None = None  # from duels after that test, if the run had a league
 
     @property
     def finished(self) -> bool:

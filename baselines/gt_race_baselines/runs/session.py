@@ -14,13 +14,12 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 import gt_race_env
+from gt_race_baselines.algorithms.hardware import keep_heap
 from gt_race_baselines.config.schema import RunSettings
 from gt_race_baselines.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from gt_race_baselines.runs.folder import CHECKPOINT_FILE, LOCK_FILE, POLICY_FILE, refuse_if_used, write_file
 from gt_race_baselines.runs.records import AnyRecord, RunRecord, Spent, read_record, write_record
 from gt_race_env import RaceError
-
-_HEAP_BLOCK_BYTES = 30 * 2**20
 
 
 @contextlib.contextmanager
@@ -77,8 +76,7 @@ def refuse_spent_budget(record: RunRecord, folder: Path, share: float) -> None:
 
 @contextlib.contextmanager
 def tuned_torch(threads: int) -> Iterator[None]:
-    # Freeing one large block makes glibc keep its heap. Otherwise each update faults its tensors' pages in anew.
-    np.empty(_HEAP_BLOCK_BYTES, np.uint8)
+    keep_heap()
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
@@ -116,12 +114,13 @@ class RunLog:
         self.wall_start = time.monotonic() - record.spent.wall_seconds
         self.cpu_start = time.process_time() - record.spent.cpu_seconds
 
-    def spend(self, steps: int, updates: int) -> None:
+    def spend(self, steps: int, updates: int, other_cpu_seconds: float = 0.0) -> None:
+        """`other_cpu_seconds` is all that other processes have spent on this session so far."""
         self.record.spent = Spent(
             steps=self.record.spent.steps + steps,
             updates=self.record.spent.updates + updates,
             wall_seconds=time.monotonic() - self.wall_start,
-            cpu_seconds=time.process_time() - self.cpu_start,
+            cpu_seconds=time.process_time() - self.cpu_start + other_cpu_seconds,
         )
 
     def save(self, arrays: dict[str, np.ndarray], statistics: dict[str, float], best_policy: bytes = b"") -> None:

@@ -33,10 +33,21 @@ class Curriculum(NamedTuple):
     restarts: Sequence[Situation] = ()
 
 
+class Group(NamedTuple):
+    """The size and purpose of one of a task's vector envs."""
+
+    races: int
+    cars: int  # driven, in each race
+    role: str = ""  # "league" if a league may drive its bots; "exploiter" if they are the policy that it learns to beat
+
+
 class Task(abc.ABC):
     """Makes envs whose actions lie in [−1, 1], and evaluates policies. It holds no env, so workers can have a copy."""
 
     cars = 1  # slots in each env
+    teams: Sequence[str | int] = ()  # of each of those, if they have teams
+    role = ""  # of its groups
+    action_table: np.ndarray | None = None  # the controls of each action, if those are discrete
     observation_spec: dict[str, Any] | None = None
     shares: Sequence[float] = (1.0,)  # of each training batch, for each replay table
     keeps_candidates = False  # whether curricula or the final choice need earlier policies
@@ -65,9 +76,11 @@ class Task(abc.ABC):
             actor: Maps a batch of `features` to actions from −1 to 1, without exploration.
         """
         graph = Graph()
-        wanted = graph.apply(
-            "Mul", graph.module(self.export_features(graph), actor, self.input_size), self.action_reach
-        )
+        return self.finish_export(graph, graph.module(self.export_features(graph), actor, self.input_size))
+
+    def finish_export(self, graph: Graph, actions: str) -> bytes:
+        """Return the policy in `graph`, which began with `export_features` and has `actions` from −1 to 1."""
+        wanted = graph.apply("Mul", actions, self.action_reach)
         unit = graph.apply("Clip", wanted, np.float32(-1), np.float32(1))
         scaled = graph.apply("Mul", unit, (self.action_high - self.action_low) / 2)
         graph.apply("Add", scaled, (self.action_high + self.action_low) / 2)
@@ -81,9 +94,24 @@ class Task(abc.ABC):
         """Return how many of about `count` envs feed each replay table."""
         return [max(round(count * share / sum(self.shares)), 1) for share in self.shares]
 
+    def groups(self, count: int) -> list[Group]:
+        """Describe each of the envs that `vector_envs` returns."""
+        return [Group(races, self.cars, self.role) for races in self.split(count)]
+
+    def seed(self, random: np.random.Generator) -> None:  # noqa: B027
+        """Take a collector's generator, for whatever `vector_envs` draws."""
+
+    def state_size(self) -> int:
+        """Return the size of the largest `state()` that its envs give for a race."""
+        raise NotImplementedError
+
+    def duel_options(self, races: int) -> dict[str, Any]:
+        """Return the env options for that many duels between two drivers."""
+        raise NotImplementedError
+
     @abc.abstractmethod
     def vector_envs(self, count: int, curriculum: Curriculum) -> list[Any]:
-        """Return a vector env with next-step autoreset for each replay table, sized by `split`."""
+        """Return a vector env with next-step autoreset for each replay table, as `groups` has them."""
 
     @abc.abstractmethod
     def sb3_env(self, count: int) -> Any: ...

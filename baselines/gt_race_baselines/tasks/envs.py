@@ -1,5 +1,7 @@
 """A task's envs as one batch, for a learner to step."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +20,19 @@ class Step(NamedTuple):
 
 
 class TrainingEnvs:
-    """Steps about `count` envs of a task side by side. Their slots, one for each driven car, come in order."""
+    """Steps about `count` envs of a task side by side. Their slots, one for each driven car, come in order.
+
+    Attributes:
+        terminated: By slot, whether the latest step left nothing more to earn.
+        truncated: By slot, whether time ran out in it.
+        infos: Those of each env, from the latest step.
+    """
 
     def __init__(self, task: Task, count: int, rng: np.random.Generator) -> None:
         self.task, self.count, self.rng = task, count, rng
         self.envs: list[Any] = []
+        self.infos: Sequence[dict[str, Any]] = ()
+        task.seed(rng)
         self._open(Curriculum())
 
     def _open(self, curriculum: Curriculum) -> None:
@@ -30,8 +40,9 @@ class TrainingEnvs:
         self._curriculum = curriculum
         self.envs = self.task.vector_envs(self.count, curriculum)
         self._observations = [env.reset(seed=int(self.rng.integers(2**30)))[0] for env in self.envs]
-        *self._ends, self.slots = np.cumsum([env.num_envs for env in self.envs]).tolist()
-        self._terminated = self._truncated = np.zeros(self.slots, bool)
+        self._spans = list(itertools.pairwise(np.cumsum([0, *(env.num_envs for env in self.envs)]).tolist()))
+        self.slots = self._spans[-1][1]
+        self.terminated = self.truncated = np.zeros(self.slots, bool)
 
     def follow(self, curriculum: Curriculum) -> bool:
         """Start again with new envs if `curriculum` has changed, and return whether it has."""
@@ -42,21 +53,33 @@ class TrainingEnvs:
 
     def features(self) -> np.ndarray:
         """Return what the networks see now, by slot."""
-        return np.concatenate([self.task.features(each) for each in self._observations])
+        return _joined([self.task.features(each) for each in self._observations])
+
+    def info(self, key: str) -> np.ndarray:
+        """Return one of the latest step's infos, by slot."""
+        return _joined([infos[key] for infos in self.infos])
+
+    def split(self, by_slot: np.ndarray) -> list[np.ndarray]:
+        """Return a view of each env's rows."""
+        return [by_slot[start:end] for start, end in self._spans]
 
     def step(self, actions: np.ndarray) -> Step:
         """Take `actions`, by slot, which range from −1 to 1."""
-        parts = np.split(actions * self.task.action_reach, self._ends)
+        parts = self.split(actions * self.task.action_reach)
         outcomes = [env.step(part) for env, part in zip(self.envs, parts, strict=True)]
-        observations, rewards, terminated, truncated, infos = zip(*outcomes, strict=True)
-        # A race reports its cars' ends only with its own, so a car that left earlier shows by being idle.
-        idle = [self.task.idle(each, len(part)) for each, part in zip(infos, parts, strict=True)]
-        terminal = self._terminated | np.concatenate(idle)
-        step = Step(np.concatenate(rewards), terminal | self._truncated, terminal)
+        observations, rewards, terminated, truncated, self.infos = zip(*outcomes, strict=True)
+        idle = _joined([self.task.idle(each, len(part)) for each, part in zip(self.infos, parts, strict=True)])
+        # A slot is also idle in the step that restarts its race, which after a truncation is no terminal one.
+        terminal = self.terminated | (idle & ~self.truncated)
+        step = Step(_joined(rewards), terminal | self.truncated, terminal)
         self._observations = list(observations)
-        self._terminated, self._truncated = np.concatenate(terminated), np.concatenate(truncated)
+        self.terminated, self.truncated = _joined(terminated), _joined(truncated)
         return step
 
     def close(self) -> None:
         for env in self.envs:
             env.close()
+
+
+def _joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

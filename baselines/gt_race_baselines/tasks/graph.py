@@ -19,6 +19,7 @@ class Graph:
 
     def __init__(self) -> None:
         self.inputs: list[Any] = []
+        self.memory: list[Any] = []  # the output of a recurrent policy
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []
         self.versions: dict[str, Any] = {"opset_imports": [helper.make_opsetid("", OPSET)], "ir_version": IR_VERSION}
@@ -49,6 +50,25 @@ class Graph:
                 value = self.apply(_WITHOUT_WEIGHTS[type(layer)], value)
         return value
 
+    def remember(self, value: str, cell: nn.GRUCell) -> str:
+        """Add a policy's memory, which `cell` updates from `value`. ONNX's own GRU orders its gates differently."""
+        memory = self.input("memory", np.float32, cell.hidden_size)
+        weights = {name: np.split(each.numpy(force=True), 3) for name, each in cell.named_parameters()}
+        (reset, update, new), (reset_memory, update_memory, new_memory) = (
+            [self.apply("Gemm", source, *gate, transB=1) for gate in zip(matrices, biases, strict=True)]
+            for source, matrices, biases in (
+                (value, weights["weight_ih"], weights["bias_ih"]),
+                (memory, weights["weight_hh"], weights["bias_hh"]),
+            )
+        )
+        reset = self.apply("Sigmoid", self.apply("Add", reset, reset_memory))
+        update = self.apply("Sigmoid", self.apply("Add", update, update_memory))
+        new = self.apply("Tanh", self.apply("Add", new, self.apply("Mul", reset, new_memory)))
+        self.apply("Add", new, self.apply("Mul", update, self.apply("Sub", memory, new)))
+        self.nodes[-1].output[0] = "next_memory"
+        self.memory = [helper.make_tensor_value_info("next_memory", TensorProto.FLOAT, ["batch", cell.hidden_size])]
+        return "next_memory"
+
     def module(self, value: str, module: nn.Module, input_size: int) -> str:
         """Add any module. Only a plain stack of the layers that `layers` knows is spared torch's exporter."""
         if type(module) is nn.Sequential and all(type(layer) in (nn.Linear, nn.ReLU, nn.Tanh) for layer in module):
@@ -64,7 +84,7 @@ class Graph:
         """Return the policy whose actions are the latest value."""
         self.nodes[-1].output[0] = "actions"
         actions = helper.make_tensor_value_info("actions", TensorProto.FLOAT, ["batch", action_size])
-        whole = helper.make_graph(self.nodes, "policy", self.inputs, [actions], self.constants)
+        whole = helper.make_graph(self.nodes, "policy", self.inputs, [actions, *self.memory], self.constants)
         model = helper.make_model(whole, **self.versions)
         label_policy(model, observation_spec)
         return model.SerializeToString()

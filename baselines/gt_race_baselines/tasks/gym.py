@@ -55,9 +55,10 @@ class GymTask(Task):
         makers = [lambda: self._make(unit_actions=False)] * episodes
         with contextlib.closing(gymnasium.vector.SyncVectorEnv(makers)) as env:
             observations, _ = env.reset(seed=seed)
-            returns, running = np.zeros(episodes), np.ones(episodes, bool)
+            returns, running, memory = np.zeros(episodes), np.ones(episodes, bool), None
             for _ in range(MAX_EPISODE_STEPS):
-                observations, rewards, terminated, truncated, _ = env.step(policy(observations))
+                actions, memory = policy.step(observations, memory)
+                observations, rewards, terminated, truncated, _ = env.step(actions)
                 returns += rewards * running
                 running &= ~(terminated | truncated)
                 if not running.any():

@@ -11,6 +11,10 @@ from gt_race_baselines.tasks.graph import Graph
 from gt_race_env import RaceError
 
 COURSE_FEATURES = ("course_left", "course_centre", "course_right")
+CLOCK = "time_remaining"
+_OTHER_CARS = (*TRAFFIC_FEATURES, "traffic_contact", "traffic_slipstream", "traffic_ahead", "traffic_behind")
+_FIELD_FEATURES = ("position", "field_ahead", "field_behind")  # of the race group
+_CLOCK_SECONDS, _CLOCK_UNIT = 300.0, 10.0  # the scale of the env's clock, and the seconds in a unit of the input
 OPPONENT_LISTS = ("opponents_ahead", "opponents_behind")
 _REDUNDANT_FEATURES = ("course_centre",)  # the edges imply it
 # For presence, then x, y and z of position, velocity and acceleration. A metre to the side decides a pass.
@@ -51,9 +55,17 @@ def choose_inputs(env: Any, settings: Settings, with_traffic: bool) -> Inputs:
     layout = env.observation_layout
     if unknown := [name for name in settings.ignore or () if name not in layout]:
         raise RaceError(f"ignore names {unknown}, but the observation's features are: {', '.join(layout)}.")
+    if settings.control == "open-loop":
+        half = env.max_cycles / env.observation_spec["decision_hz"] / 2 / _CLOCK_SECONDS
+        return Inputs(np.r_[layout[CLOCK]], np.float32([half]), np.float32([_CLOCK_SECONDS / _CLOCK_UNIT]))
     ignored = settings.ignore
     if ignored is None:
-        ignored = _REDUNDANT_FEATURES + (() if with_traffic else TRAFFIC_FEATURES)
+        ignored = _REDUNDANT_FEATURES + (() if with_traffic else _OTHER_CARS)
+        ignored += ("field_ahead", "field_behind") if "traffic_ahead" in layout else ()  # which says the same
+    if settings.control == "blind":
+        if "lidar" in layout and "lidar" not in ignored:
+            raise RaceError("The lidar sees other cars, so control=blind cannot use it. Add it to ignore.")
+        ignored += _OTHER_CARS + _FIELD_FEATURES
     sample = _sample(env.observation_spec)
     centre, gain = sample.mean(0), 1 / np.maximum(sample.std(0), _LEAST_SPREAD)
     blends: dict[int, tuple[np.ndarray, np.ndarray]] = {}
@@ -61,7 +73,7 @@ def choose_inputs(env: Any, settings: Settings, with_traffic: bool) -> Inputs:
     traffic: list[int] = []
     for name, span in layout.items():
         places = np.arange(span.start, span.stop)
-        if name in TRAFFIC_FEATURES:
+        if name in _OTHER_CARS:
             gain[span] = 1
         if name in COURSE_FEATURES:
             points = places.reshape(-1, 3)
@@ -73,7 +85,7 @@ def choose_inputs(env: Any, settings: Settings, with_traffic: bool) -> Inputs:
             gain[span] = np.resize(_OPPONENT_GAINS, len(places))
             places = places[: settings.opponents_seen * len(_OPPONENT_GAINS)]
         if name not in ignored:
-            (traffic if name in TRAFFIC_FEATURES else own).extend(places[gain[places] > 0])
+            (traffic if name in _OTHER_CARS else own).extend(places[gain[places] > 0])
     chosen = np.array(own + traffic, int)
     if not len(chosen):
         raise RaceError("ignore leaves the networks nothing to see.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -30,27 +31,49 @@ _REDRAWN: list[dict[str, Any]] = [
 ]
 # Without this a learner spends its time in the gravel, where contacts are slow to simulate, and then drives timidly.
 _TRAINING_RULES = {"terminate_on": ("off_course", "wall")}
+_CLOCK_ALONE = {"observation": ("race",), "observation_options": {}}
 
 
 class LapTask(Task):
-    def __init__(self, settings: Settings, traffic: bool = False) -> None:
-        self.options: dict[str, Any] = _TRAINING_RULES | settings.env
+    def __init__(self, settings: Settings, traffic: bool = False, rules: Mapping[str, Any] = _TRAINING_RULES) -> None:
+        self.options: dict[str, Any] = {**rules, **settings.env}
+        if settings.control == "open-loop":
+            self.options |= _CLOCK_ALONE
+        if not self.options.pop("continuous_actions", True):  # the learner looks up each action's controls itself
+            self.action_table = gt_race_env.DISCRETE_ACTIONS
         self.own_endings = settings.env.get("terminate_on", ())
         with contextlib.closing(gt_race_env.vector_env(**one_track(self.options))) as race:
             env: Any = race
             if not isinstance(env.single_observation_space, Box):
                 raise RaceError("This task learns from flat observations. For images, use --task camera.")
-            self.cars = env.num_envs
+            self.cars, self.teams = env.num_envs, list(env.teams or ())[: env.num_envs]
+            self.role = "league" if len(env.car_names) > self.cars else ""
             self.observation_spec = env.observation_spec
             inputs = choose_inputs(env, settings, traffic or len(env.car_names) > 1)
             super().__init__(env.single_observation_space, env.single_action_space, inputs)
-        self.action_reach[_PEDAL] = settings.pedal_reach
+        if self.action_table is None:
+            self.action_reach[_PEDAL] = settings.pedal_reach
 
     def idle(self, infos: dict[str, Any], slots: int) -> np.ndarray:
         return ~infos["active"]
 
     def training_options(self, count: int) -> dict[str, Any]:
         return self.options
+
+    def env_options(self) -> list[dict[str, Any]]:
+        """Return options for each kind of race that it trains on."""
+        return [self.training_options(1)]
+
+    def state_size(self) -> int:
+        sizes = []
+        for options in self.env_options():
+            with contextlib.closing(gt_race_env.vector_env(**one_track(options))) as env:
+                env.reset(seed=0)
+                sizes.append(env.state().shape[1])
+        return max(sizes)
+
+    def duel_options(self, races: int) -> dict[str, Any]:
+        return one_track(evaluation_options(self.options))
 
     def vector_envs(self, count: int, curriculum: Curriculum) -> list[Any]:
         return [gt_race_env.vector_env(count, **self.training_options(count))]

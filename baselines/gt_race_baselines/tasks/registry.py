@@ -5,6 +5,7 @@ from gt_race_baselines.tasks.base import Task
 from gt_race_baselines.tasks.camera import CameraTask
 from gt_race_baselines.tasks.gym import GymTask
 from gt_race_baselines.tasks.lapping import GeneralistTask, LapTask
+from gt_race_baselines.tasks.mixed import MixedTask
 from gt_race_baselines.tasks.racing import CurriculumTask, RaceTask
 
 _TASKS = {
@@ -13,6 +14,7 @@ _TASKS = {
     "curriculum": CurriculumTask,
     "generalist": GeneralistTask,
     "camera": CameraTask,
+    "mixed": MixedTask,
 }
 
 

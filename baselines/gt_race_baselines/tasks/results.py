@@ -7,7 +7,8 @@ import msgspec
 # An evaluation sets its own field, starts and endings, and neither records nor draws.
 FIELD_OPTIONS = ("num_cars", "bots", "bot_drivers", "bot_population")
 _FOR_TRAINING = {*FIELD_OPTIONS, "scenario", "restarts", "teams", "team_reward", "start", "laps", "max_cycles"}
-_FOR_TRAINING |= {"terminate_on", "record", "render_mode"}
+_FOR_TRAINING |= {"terminate_on", "record", "render_mode", "respawn", "vary", "continuous_actions", "car_names"}
+_FOR_TRAINING |= {"reward_by_team", "zero_sum"}
 # These belong to the method, or else to the circuit and the car, which par tells apart however they are spelt.
 _NOT_CONDITIONS = ("observation", "observation_options", "decision_hz", "reward", "reward_options", "num_threads")
 _CLEAN = {"num_cars": 1, "bots": 0, "observation_noise": 0, "action_delay": 0, "grip_scale": 1}
@@ -46,10 +47,28 @@ class Result(msgspec.Struct, kw_only=True):
         return f"lap {self.lap_time:.2f} s (par {over_par:+.1%}), {self.valid_laps}/{self.episodes} valid"
 
 
+class Standings(msgspec.Struct):
+    """How drivers fared in duels against one another."""
+
+    names: list[str]
+    wins: list[list[float]]  # the share of its duels against each column that each row won
+    ratings: list[float]  # Elo, with a mean of 0
+    races: int  # between each pair
+
+    def __str__(self) -> str:
+        width = max(map(len, self.names))
+        lines = [f"{'':{width + 3}} {'Elo':>5}" + "".join(f"{number:5}" for number in range(1, len(self.names) + 1))]
+        for number, (name, rating, wins) in enumerate(zip(self.names, self.ratings, self.wins, strict=True)):
+            shares = "".join("    -" if other == number else f"{share:5.0%}" for other, share in enumerate(wins))
+            lines.append(f"{number + 1:2} {name:{width}} {rating:+5.0f}{shares}")
+        return "\n".join([f"Each row's wins, in {self.races} duels against each column:", *lines])
+
+
 def evaluation_options(training: dict[str, Any]) -> dict[str, Any]:
     """Return the env options for evaluating what was trained with these. Every car is the first of any list."""
     options = {name: value for name, value in training.items() if name not in _FOR_TRAINING}
-    return options | {"car": options["car"][0]} if isinstance(options.get("car"), list | tuple) else options
+    lists = [name for name in ("car", "mass_scale", "power_scale") if isinstance(options.get(name), list | tuple)]
+    return options | {name: options[name][0] for name in lists}
 
 
 def conditions(training: dict[str, Any], env_version: int) -> dict[str, Any]:

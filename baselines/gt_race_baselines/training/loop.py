@@ -6,16 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
-import torch
 
 from gt_race_baselines.algorithms import Learner
 from gt_race_baselines.runs.checkpoint import Checkpoint, gather, read_checkpoint, restore
-from gt_race_baselines.runs.folder import candidate_file, write_file
+from gt_race_baselines.runs.folder import candidate_file, team_file, write_file
 from gt_race_baselines.runs.records import Evaluation, Record
 from gt_race_baselines.runs.session import RunLog, adopt_env_version, budget_share
 from gt_race_baselines.tasks.base import Candidate
 from gt_race_baselines.training.evaluators import Evaluator
 from gt_race_baselines.training.warm_start import adapt
+from gt_race_env import Policy
 
 Report = Callable[[Record, float], None]
 
@@ -40,7 +40,7 @@ class TrainingLoop:
             self._start_from(read_checkpoint(Path(self.settings.start_from)))
 
     def _start_from(self, checkpoint: Checkpoint) -> None:
-        networks = {name: part for name, part in self.learner.parts().items() if isinstance(part, torch.nn.Module)}
+        networks = self.learner.networks()
         if checkpoint.record.settings.task != "camera":
             networks.pop("encoder", None)
         if checkpoint.record.settings.intrinsic.reward != self.settings.intrinsic.reward:
@@ -80,7 +80,8 @@ class TrainingLoop:
         saved_at = time.monotonic()
         share = budget_share(settings, record.spent)
         while share < 1:
-            self.log.spend(*self.learner.advance(share, self.task.curriculum(share, self.candidates)))
+            steps, updates = self.learner.advance(share, self.task.curriculum(share, self.candidates))
+            self.log.spend(steps, updates, self.learner.other_cpu_seconds())
             previous, share = share, budget_share(settings, record.spent)
             if int(previous * settings.evaluations) < int(share * settings.evaluations) and share < 1:
                 self._submit()
@@ -98,7 +99,12 @@ class TrainingLoop:
         if self.candidates:
             chosen = self.task.choose(self.candidates, FINALS_SEED)
             self.best_policy, record.best = self.candidates[chosen].model, record.evaluations[chosen]
-        record.test = self.evaluator.evaluate(self.best_policy, self.settings.test_episodes, TEST_SEED, True).result
+        for number, model in enumerate(self.learner.team_policies()):
+            write_file(team_file(self.folder, number), model)
+        self._save()  # so that the policy is there even if the test is cut short
+        test = self.evaluator.evaluate(self.best_policy, self.settings.test_episodes, TEST_SEED, True).result
+        record.league = self.learner.standings(Policy(self.best_policy, "policy"), FINALS_SEED)
+        record.test = test
 
     def _submit(self) -> None:
         episodes = self.settings.evaluation_episodes

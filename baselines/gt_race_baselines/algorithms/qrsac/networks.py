@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gt_race_baselines.algorithms.hardware import uses_bfloat16
 from gt_race_baselines.algorithms.qrsac.bfloat16 import LAYER_NORM_EPSILON, FusedPerceptrons
 from gt_race_baselines.algorithms.qrsac.settings import QRSACSettings
 
@@ -22,8 +23,7 @@ class Perceptrons(nn.Module):
         super().__init__()
         self.layer_norm = layer_norm
         self.dropout = dropout
-        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
-        self.fused = not dropout and (precision == "bfloat16" or (precision == "auto" and native))
+        self.fused = not dropout and uses_bfloat16(precision)
         for layer, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
             bound = 1 / math.sqrt(inputs)  # as nn.Linear starts
             for name, rows in (("weight", inputs), ("bias", 1)):
