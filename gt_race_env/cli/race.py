@@ -141,7 +141,7 @@ def _report(batch: RaceBatch, seats: list[Seat], grid: list[str], seed: int) -> 
     winning_time = results[0]["race_time"] + results[0]["penalty"]
     for result in results:
         number, finished = batch.names.index(result["name"]), result["status"] == "finished"
-        result["driver"], result["car"] = seats[number].label, batch.cars[number].name
+        result["driver"], result["car"] = seats[number].label, batch.simulation.cars_of(0)[number].name
         result["grid"] = None if batch.options.start == "spread" else grid.index(result["name"]) + 1
         result["gap"] = result["race_time"] + result["penalty"] - winning_time if finished else None
     return {
@@ -149,7 +149,7 @@ def _report(batch: RaceBatch, seats: list[Seat], grid: list[str], seed: int) -> 
         "length": track.length,
         "laps": batch.options.laps,
         "seed": seed,
-        "par_time": batch.par_time(track),
+        "par_time": batch.par_time(0),
         "complete": bool(batch.world.races["over"][0]),
         "recordings": [str(path) for path in batch.monitor.recordings()],
         "results": results,

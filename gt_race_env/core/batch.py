@@ -2,8 +2,8 @@
 
 import contextlib
 import copy
-import math
-from collections.abc import Iterable, Mapping, Sequence
+import dataclasses
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,33 +12,29 @@ from gt_race_env import checks
 from gt_race_env.core import seeds
 from gt_race_env.core.actions import CONTINUOUS, DISCRETE, Actions
 from gt_race_env.core.bots import Bots, OnStep
+from gt_race_env.core.conditions import Conditions
 from gt_race_env.core.controller import Memories
 from gt_race_env.core.monitor import Monitor
-from gt_race_env.core.options import Options, check_max_cycles, read_teams
+from gt_race_env.core.options import Options, check_max_cycles, read_teams, rewards_by_car
 from gt_race_env.core.rehearsal import rehearsed_actions
 from gt_race_env.core.reporter import Reporter, Transition
-from gt_race_env.core.reset_options import ResetOptions, ResetRequest, read_reset_options, read_tracks
+from gt_race_env.core.reset_options import ResetRequest, read_reset_options, read_tracks
+from gt_race_env.core.scenarios import Mix
 from gt_race_env.core.starter import Starter
 from gt_race_env.core.threads import Threads
 from gt_race_env.errors import RaceError
-from gt_race_env.physics.car import load_car
 from gt_race_env.physics.constants import TICK
 from gt_race_env.physics.par import reference_lap
+from gt_race_env.race.respawn import bring_back
 from gt_race_env.race.results import classify
 from gt_race_env.race.simulation import RaceCopy, Simulation, Stepper
-from gt_race_env.race.starts import grid
-from gt_race_env.race.state import DRIVER, RACE, RETIRED, RUNNING, World
+from gt_race_env.race.state import DRIVER, RETIRED, RUNNING, World
 from gt_race_env.race.styles import PACE_RANGE, Style
 from gt_race_env.task.observer import Observer
 from gt_race_env.task.rewards import Rewarder
-from gt_race_env.track.ribbon import Track
 
 MAX_SLOTS = 200_000  # cars in one batch
 MAX_THREADS = 256
-EPISODE_SECONDS = 150.0  # with no chequered flag
-_PAR_LAPS_ALLOWED = 3.0  # per lap, in the default time limit
-_SPARE_SECONDS = 60.0
-_AS_USUAL = ResetOptions()
 
 
 class Snapshot(NamedTuple):
@@ -47,57 +43,50 @@ class Snapshot(NamedTuple):
     setup: tuple[Any, ...]
     races: tuple[RaceCopy, ...]
     generators: tuple[Mapping[str, Any], ...]
-    memories: Memories  # of the bots' drivers
+    drivers: dict[int, str]  # the names of those that have bots, by number
+    memories: Memories  # of those drivers
 
 
 class RaceBatch:
     def __init__(self, options: Options, num_races: int = 1, num_threads: int = 1) -> None:
-        self.options, self.driven = options, int(options.num_cars)
+        self.options, self.driven, self.mix = options, int(options.num_cars), Mix(options)
         self.actions: Actions = CONTINUOUS if options.continuous_actions else DISCRETE
-        self.starter = Starter(options)
-        self.names = self.starter.names
+        self.names = self.mix.car_names
         self.num_races = checks.whole_number("num_races", num_races, 1, MAX_SLOTS // len(self.names))
         self._threads = Threads(checks.whole_number("num_threads", num_threads, 1, MAX_THREADS))
         self.teams = read_teams(options.teams, len(self.names))
-        labels: list[Any] = self.teams or self.names
-        self._team_numbers = np.array([labels.index(label) for label in labels])
-        cars = [load_car(car) for car in checks.one_each("car", options.car, len(self.names), "cars and bots")]
-        self.cars = [car.with_grip(float(options.grip_scale)) for car in cars]
-        self._car_kinds, self._full_pace = set(self.cars), np.ones(self.driven)
-        self._rules, self._max_cycles = options.rules(), options.max_cycles
+        self._conditions = conditions = Conditions(options, len(self.names))
+        self.rewarder = self._rewarder_for(options)
+        tracks = conditions.pool[:1] * self.num_races or read_tracks(options.track, self.num_races)
+        self.simulation = Simulation(tracks, conditions.fields, self.names, self._threads.count, conditions.pool)
+        self.starter = Starter(options, self.mix, conditions, self.simulation, self.teams or self.names)
+        sample, driven = self.starter.sample(), np.arange(self.driven)
+        self.observer = Observer(options.observation, options.observation_options, driven, sample, conditions.noisy)
+        self._bots = Bots(options, self.simulation, sample)
+        self.starter.set_members(self._bots.members)
+        self._report_with(self.rewarder)
         self._generators: seeds.Generators = []  # empty until they are first needed
         self._started = False
         self._seeded = False  # by the caller
         self._just_ended: dict[int, RaceCopy] = {}  # the races that ended in the latest step, and have started again
-        self.rewarder = Rewarder(options.reward, options.reward_options, options.team_reward, self.driven)
-        self._open(read_tracks(options.track, self.num_races))
-        sample, driven, noise = self._sample_race(), np.arange(self.driven), float(options.observation_noise)
-        self.observer = Observer(options.observation, options.observation_options, driven, sample, noise)
-        self.reporter = Reporter(self.observer, self.rewarder, self.num_races, self.driven)
-        self._weights = self.reporter.weights(self.simulation.tracks)
-        self._bots = Bots(options, self.simulation, sample)
-        self._check_restarts(self.starter.restarts, self.simulation.tracks)
+        self._full_pace, self._max_cycles = np.ones(self.driven), options.max_cycles
         self._watch()
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        """A copy gets a new simulation, since the steppers' arrays are views that copying would detach."""
-        kept = {name: value for name, value in vars(self).items() if name not in ("simulation", "monitor")}
-        return kept, self.simulation.tracks, self.snapshot() if self._started else None
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "monitor"}
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        kept, tracks, snapshot = state
-        vars(self).update(kept)
-        self._open(tracks)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
         self._watch()
-        if snapshot is not None:
-            self.restore(snapshot)
-            self._just_ended = kept["_just_ended"]
-        if self._generators and not kept["_seeded"]:
+        if self.monitor is not None and self._started:
+            self.monitor.on_start()
+        if not self._seeded:
             # Wrappers make their batches by copying one env, which would otherwise all draw the same races.
-            self._generators, self._seeded = seeds.seeded(None, self.num_races, []), False
+            self._generators = self._generators and seeds.seeded(None, self.num_races, [])
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RaceBatch":
-        memo.update((id(track), track) for track in self.simulation.tracks)  # shared, with their racing lines
+        tables = self.simulation.tables
+        memo.update((id(shared), shared) for shared in (tables, *tables.tracks))  # with their racing lines
         clone = RaceBatch.__new__(RaceBatch)
         clone.__setstate__(copy.deepcopy(self.__getstate__(), memo))
         return clone
@@ -122,76 +111,112 @@ class RaceBatch:
         if not self._started:
             raise RuntimeError("The race has not started. Call reset() first.")
 
-    def par_time(self, track: Track) -> float:
+    def par_time(self, race: int) -> float:
         """For the first car."""
-        return reference_lap(track, self.cars[0]).time
+        return reference_lap(self.simulation.track_of(race), self.simulation.cars_of(race)[0]).time
 
-    def step_limit(self, track: Track) -> int:
-        if self._max_cycles is not None:
-            return int(self._max_cycles)
-        seconds = EPISODE_SECONDS
-        if self.options.laps is not None:
-            slowest = max(reference_lap(track, car).time for car in self._car_kinds)
-            seconds = _PAR_LAPS_ALLOWED * self.options.laps * slowest + _SPARE_SECONDS
-        return math.ceil(seconds * self.options.decision_hz)
+    def step_limit(self, race: int) -> int:
+        return self.starter.step_limit(self.simulation.track_of(race))
+
+    def conditions(self, race: int) -> dict[str, Any]:
+        self.require_started()
+        reported = self.reported(race)
+        drawn = self._conditions.of_race(reported.race[0], reported.track)
+        weights = self.rewarder.drawn_weights(reported.race["seed"][0])
+        return drawn | {"reward": weights} if weights else drawn
 
     def set_max_cycles(self, max_cycles: int | None) -> None:
         check_max_cycles(max_cycles)
         self._max_cycles = max_cycles
-        self.simulation.world.races["max_steps"] = [self.step_limit(track) for track in self.simulation.tracks]
+        self.starter.set_max_cycles(max_cycles)
 
-    def set_restarts(self, situations: Any) -> None:
-        restarts = self.starter.read_restarts(situations)
-        self._check_restarts(restarts, self.simulation.tracks)
-        self.starter.use_restarts(restarts)
+    def set_restarts(self, restarts: Any) -> None:
+        self.starter.set_restarts(restarts)
+        self._change(restarts=restarts)
+
+    def set_opponents(self, population: Any, weights: Any) -> None:
+        reported = [self.simulation.world.cars, *(race.cars for race in self._just_ended.values())]
+        self._bots.draw_from(population, weights, self.starter.sample(), reported)
+        self.starter.set_members(self._bots.members)
+        self._report_with(self.rewarder)
+        self._change(bot_population=population, bot_drivers=None)
+
+    def set_reward(self, reward: Any, by_team: Any) -> None:
+        changes = {"reward": reward, "reward_by_team": by_team}
+        rewarder = self._rewarder_for(dataclasses.replace(self.options, **changes))
+        if self.options.record is not None and rewarder.names != self.rewarder.names:
+            raise RaceError("A recording lists its reward terms once, so set_reward must keep your own terms.")
+        self._report_with(rewarder)
+        self._change(**changes)
 
     def reset(self, seed: seeds.Seed, options: ResetRequest) -> Transition:
         """Start every race. An error leaves everything as it was."""
-        asked = read_reset_options(options, self.names, self.num_races)
-        generators = seeds.seeded(seed, self.num_races, self._generators)
-        tracks, weights = self.simulation.tracks, self._weights
-        if options and any(each.track for each in asked):
-            tracks = [each.track or track for each, track in zip(asked, tracks, strict=True)]
-            weights = self.reporter.weights(tracks)
-            self._check_restarts(self.starter.restarts, tracks)
-        with seeds.rewound_on_error(generators) if options else contextlib.nullcontext():
-            starts = dict(enumerate(map(self._prepare, tracks, generators, asked)))
-        self._generators, self._weights = generators, weights
-        self._seeded |= seed is not None
-        self._just_ended = {}
-        self._begin(starts)
+        asked = read_reset_options(options, self.names, self.num_races) if options is not None else []
+        generators, simulation = seeds.seeded(seed, self.num_races, self._generators), self.simulation
+        tables, circuits, presets = simulation.tables, simulation.world.races["circuit"], None
+        if any(each.track for each in asked):
+            tracks = [each.track or track for each, track in zip(asked, simulation.tracks, strict=True)]
+            tables = simulation.tables_with(tracks)
+            circuits = np.array([tables.numbers[track] for track in tracks])
+            presets = self.rewarder.presets_of(tables.tracks)
+        with seeds.rewound_on_error(generators) if asked or callable(self.options.start) else contextlib.nullcontext():
+            started = self.starter.start(generators, tables, circuits, asked)
+        if presets is not None:
+            self.rewarder.use_presets(presets)
+        simulation.put(np.arange(self.num_races), started, tables)
+        self._generators, self._seeded = generators, self._seeded or seed is not None
+        self._begin()
         return self.observe()
 
-    def restart(self, races: Iterable[int], transition: Transition) -> None:
-        """Start some races again, and put what their cars now see into `transition`."""
-        world, tracks = self.simulation.world, self.simulation.tracks
-        starts = {race: self._prepare(tracks[race], self._generators[race], _AS_USUAL) for race in races}
-        self._begin(starts)
-        everything = len(starts) == self.num_races
-        for part in [slice(0, self.num_races)] if everything else [slice(race, race + 1) for race in starts]:
-            self.reporter.write(world.part(part.start, part.stop), self._weights[part], transition.part(part))
+    def step(self, actions: np.ndarray, renew: bool = False) -> Transition:
+        """Step every race that is not over. `actions` is float32 with no NaN, by race, driven car and control.
 
-    def restart_at_once(self, races: list[int], transition: Transition) -> None:
-        """Start races again in the step that ended them. Until the next, `reported` is still the race that ended."""
-        self._just_ended = {race: self.simulation.copy_out(race) for race in races}
-        self.restart(races, transition)
-
-    def step(self, actions: np.ndarray) -> Transition:
-        """Step every race that is not over. `actions` is float32 with no NaN, by race, driven car and control."""
+        With `renew`, the races that were over start again instead, and the cars that were due to respawn do so.
+        """
         transition, steppers = self.reporter.allocate(), self.simulation.steppers
         self._bots.drive(self.simulation)
-        self._just_ended = {}
+        self._just_ended, world = {}, self.simulation.world
+        ended = world.races["over"].nonzero()[0] if renew else ()
+        due = world.cars["returning"][:, : self.driven].copy() if renew and self.options.respawn else None
+        if len(ended):
+            self._restart(ended)
+            world.races["waiting"][ended] = True
         if len(steppers) == 1:
-            self._step(steppers[0], actions, self._weights, transition)
+            self._step(steppers[0], actions, due, transition)
         else:
-            self._threads.run(self._step_part, steppers, actions, transition)
-        if self.monitor is not None:
+            self._threads.run(self._step_part, steppers, actions, due, transition)
+        if self.monitor is not None and 0 not in ended:
             self.monitor.on_step(transition, self.classifications)
         return transition
 
+    def renew_at_once(self, transition: Transition) -> None:
+        """Renew in the step that ended the episodes. Until the next, `reported` is still the race that ended."""
+        ended = races = transition.over.nonzero()[0]
+        if len(ended):
+            self._just_ended = self.simulation.copies(ended)
+            self._restart(ended)
+        if self.options.respawn:
+            due = transition.infos["respawn"].copy()
+            bring_back(self.simulation.world, due)
+            races = (transition.over | due.any(1)).nonzero()[0]
+        if len(races):
+            self.reporter.write_new_episodes(self.simulation, races, transition)
+
+    def renew(self, chosen: np.ndarray) -> Transition:
+        """Start the races whose driven cars are all `chosen`, unless some are due to respawn, and respawn those."""
+        world = self.world
+        races = (chosen.all(1) & ~world.cars["returning"].any(1)).nonzero()[0]
+        if len(races):
+            self._restart(races)
+        if self.options.respawn:
+            bring_back(world, chosen)
+        return self.observe()
+
     def observe(self) -> Transition:
+        """What a reset returns."""
         transition = self.reporter.allocate()
-        self.reporter.write(self.world, self._weights, transition)
+        self.reporter.write(self.world, transition)
+        transition.infos["active"] = ~(transition.done | transition.over[:, None])
         return transition
 
     def builtin_actions(self, pace: Any = None) -> np.ndarray:
@@ -213,7 +238,7 @@ class RaceBatch:
     def retire(self, race: int, index: int) -> None:
         rules, car = self.world.races[race], self.world.cars[race, index]
         if car["status"] == RUNNING and not rules["over"]:
-            car["status"], car["finish_time"] = RETIRED, rules["tick"] * TICK
+            car["status"], car["finish_time"], car["retiring"] = RETIRED, rules["tick"] * TICK, True
 
     def reported(self, race: int) -> RaceCopy:
         """The race that results and events are about."""
@@ -225,25 +250,28 @@ class RaceBatch:
     def classifications(self, races: Iterable[int], on_step: OnStep | None = None) -> list[list[dict[str, Any]]]:
         self.require_started()
         ended = self._bots.finish({race: self.reported(race) for race in races}, self.simulation, on_step)
-        return [classify(race, self.names, self.par_time(race.track), self.teams) for race in ended]
+        return list(map(self._classify, ended))
 
     def snapshot(self) -> Snapshot:
-        self.require_started()
-        races = tuple(self.simulation.copy_out(race) for race in range(self.num_races))
+        held, names = np.unique(self.world.cars["policy"]).tolist(), self._bots.names()
+        races = tuple(self.simulation.copies(np.arange(self.num_races)).values())
+        drivers = {number: names[number] for number in held if number in names}
         memories = copy.deepcopy(self._bots.controller.memories)
-        return Snapshot(self._setup(), races, seeds.states_of(self._generators), memories)
+        return Snapshot(self._setup(), races, seeds.states_of(self._generators), drivers, memories)
 
     def restore(self, snapshot: Snapshot) -> None:
         if not isinstance(snapshot, Snapshot):
             raise RaceError(f"restore needs what this env's snapshot() returns, not a {type(snapshot).__name__}.")
-        if snapshot.setup != self._setup():
+        if snapshot.setup != self._setup() or not snapshot.drivers.items() <= self._bots.names().items():
             raise RaceError("That snapshot is from an env with other cars, rules, teams, policies or number of races.")
-        self._weights = self.reporter.weights([race.track for race in snapshot.races])
+        self.rewarder.presets_of([race.track for race in snapshot.races])  # refused before anything changes
         self._generators, self._seeded = self.generators, True
         seeds.set_states(self._generators, snapshot.generators)
-        self._just_ended, self._bots.controller.memories = {}, copy.deepcopy(snapshot.memories)
-        self._begin(dict(enumerate(snapshot.races)))
+        self._bots.controller.memories = copy.deepcopy(snapshot.memories)
+        self.simulation.copy_in(snapshot.races)
+        self._report_with(self.rewarder)
         self.set_max_cycles(self._max_cycles)  # a setting of this env, which the snapshot's may not have shared
+        self._begin()
 
     def close(self) -> None:
         if self.monitor is not None:
@@ -251,51 +279,56 @@ class RaceBatch:
         self._threads.close()
         self.simulation.close()
 
-    def _open(self, tracks: Sequence[Track]) -> None:
-        self.simulation = Simulation(tracks, self.cars, self.names, self._threads.count)
-        self._rules = self._rules.view(RACE)  # kernels are slower to call with a copy of the dtype
+    def _change(self, **options: Any) -> None:
+        self.options = dataclasses.replace(self.options, **options)
 
     def _watch(self) -> None:
         wanted = self.options.render_mode or self.options.record
         self.monitor = Monitor(self.options, self.simulation, self.rewarder.names, self.teams) if wanted else None
 
-    def _check_restarts(self, restarts: list[np.ndarray], tracks: Sequence[Track]) -> None:
-        """Refuse a bad one now, rather than whenever training happens to draw it."""
-        for number, placements in enumerate(restarts):
-            for track in set(tracks):
-                try:
-                    self.simulation.prepare(track, self._rules, placements, [], strict=True)
-                except ValueError as error:
-                    raise RaceError(f"restarts[{number}] does not fit on {track.name!r}. {error}") from None
+    def _rewarder_for(self, options: Options) -> Rewarder:
+        rewards, varied = rewards_by_car(options, self.teams or self.names), self._conditions.reward_weights
+        return Rewarder(rewards, options.reward_options, varied, options.team_reward, options.zero_sum)
 
-    def _prepare(self, track: Track, random: np.random.Generator, asked: ResetOptions) -> RaceCopy:
-        scenario, placements = self.starter.draw(self.simulation.venue(track), random, asked)
-        drivers = self._bots.draw(len(placements) - self.driven, random)
-        start = self.simulation.prepare(track, self._rules, placements, drivers, strict=asked.placements is not None)
-        start.race["scenario"], start.race["max_steps"] = scenario, self.step_limit(track)
-        start.race["noise_seed"] = random.bit_generator.random_raw()
-        start.cars["team"] = self._team_numbers
-        return start
+    def _report_with(self, rewarder: Rewarder) -> None:
+        rewarder.use_presets(rewarder.presets_of(self.simulation.tables.tracks))
+        opponents = (len(self.names) - self.driven) * self._bots.are_drawn
+        self.rewarder, self.reporter = (
+            rewarder,
+            Reporter(self.observer, rewarder, self.num_races, self.driven, opponents),
+        )
 
-    def _begin(self, races: dict[int, RaceCopy]) -> None:
-        self.simulation.copy_in(races)
-        self._started = True
-        if self.monitor is not None and 0 in races:
+    def _begin(self) -> None:
+        self._started, self._just_ended = True, {}
+        if self.monitor is not None:
             self.monitor.on_start()
 
-    def _sample_race(self) -> World:
-        track = self.simulation.tracks[0]
-        placements = grid(self.simulation.venue(track), len(self.names), np.random.default_rng(0))
-        start = self.simulation.prepare(track, self._rules, placements, [], strict=False)
-        return self.simulation.world.part(0, 1)._replace(races=start.race, cars=start.cars)
+    def _restart(self, races: np.ndarray) -> None:
+        simulation, generators = self.simulation, [self._generators[race] for race in races.tolist()]
+        started = self.starter.start(generators, simulation.tables, simulation.world.races["circuit"][races])
+        simulation.put(races, started, simulation.tables)
+        if self.monitor is not None and races[0] == 0:
+            self.monitor.on_start()
 
-    def _step(self, stepper: Stepper, actions: np.ndarray, weights: np.ndarray, out: Transition) -> None:
+    def _step(self, stepper: Stepper, actions: np.ndarray, due: np.ndarray | None, out: Transition) -> None:
         stepper.step(actions)
-        self.reporter.write(stepper.world, weights, out)
+        if due is not None:
+            bring_back(stepper.world, due)
+        self.reporter.write(stepper.world, out)
 
-    def _step_part(self, stepper: Stepper, actions: np.ndarray, out: Transition) -> None:
-        self._step(stepper, actions[stepper.races], self._weights[stepper.races], out.part(stepper.races))
+    def _step_part(self, stepper: Stepper, actions: np.ndarray, due: np.ndarray | None, out: Transition) -> None:
+        races = stepper.races
+        self._step(stepper, actions[races], None if due is None else due[races], out.part(races))
+
+    def _classify(self, race: RaceCopy) -> list[dict[str, Any]]:
+        par_time = reference_lap(race.track, self.simulation.fields[race.race["field"][0]][0]).time
+        results = classify(race, self.names, par_time, self.teams)
+        for result in results if self._bots.are_drawn else ():
+            result |= self._bots.describe(race.cars[0, self.names.index(result["name"])])
+        return results
 
     def _setup(self) -> tuple[Any, ...]:
-        rules = [self._rules[name].tolist() for name in RACE.names or ()]  # by field, since some are arrays
-        return self.num_races, tuple(self.cars), rules, self.teams, self._bots.names
+        programme = self.starter.programme
+        rules = [programme.rules[name].tolist() for name in programme.rules.dtype.names]
+        conditions = [table.tolist() for table in (programme.fields, *programme.conditions)]
+        return self.num_races, self.simulation.kinds, rules, conditions, self.teams, self._bots.first_names

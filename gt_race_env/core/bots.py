@@ -3,6 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +11,14 @@ from gt_race_env import checks
 from gt_race_env.core.controller import NOBODY, Controller
 from gt_race_env.core.drivers import Function, load_drivers, name_of
 from gt_race_env.core.options import Options
+from gt_race_env.core.scenarios import MOST_WEIGHT
 from gt_race_env.errors import RaceError
+from gt_race_env.race.lineup import MEMBER
 from gt_race_env.race.simulation import RaceCopy, Simulation
 from gt_race_env.race.state import RUNNING, World
 from gt_race_env.race.styles import TRAINING_POPULATION, Style
 from gt_race_env.race.telemetry import Telemetry
+from gt_race_env.track.ribbon import Track
 
 OnStep = Callable[[Simulation], None]
 
@@ -23,8 +27,11 @@ class _Races:
     """What a bot's `Driver` gets in place of the env, since bots also race on in copies that have none."""
 
     def __init__(self, simulation: Simulation) -> None:
-        self._simulation, self.tracks = simulation, simulation.tracks
-        self.num_races, self.car_names = len(simulation.tracks), simulation.names
+        self._simulation, self.num_races, self.car_names = simulation, len(simulation.logs), simulation.names
+
+    @property
+    def tracks(self) -> list[Track]:
+        return self._simulation.tracks
 
     def telemetry(self) -> dict[str, np.ndarray]:
         return dict(Telemetry(self._simulation.world))
@@ -34,34 +41,59 @@ class Bots:
     """The kernels run the built-in driver's styles, and a controller runs every other driver, by its number."""
 
     def __init__(self, options: Options, simulation: Simulation, sample: World) -> None:
-        cars = list(range(options.num_cars, len(simulation.names)))
+        self._cars, self.controller = list(range(options.num_cars, len(simulation.names))), Controller(options)
+        self._many_races, self.are_drawn = len(simulation.logs) > 1, False
         fixed, population = options.bot_drivers, options.bot_population
         if fixed is not None and population is not None:
             raise RaceError("Give bot_drivers (one for each bot) or bot_population (to draw from), not both.")
-        if not cars and not (fixed is None and population is None):
+        if not self._cars and not (fixed is None and population is None):
             raise RaceError("bot_drivers or bot_population is set, but there are no bots. Set bots to how many.")
-        if fixed is None and population is None and options.scenario is not None:
+        if fixed is None and population is None and options.scenario is not None and self._cars:
             population = TRAINING_POPULATION
-        self._drawn, self.controller = population is not None, Controller(options)
-        if not self._drawn:
-            given = checks.one_each("bot_drivers", 1.0 if fixed is None else fixed, len(cars), "bots")
-        elif not (given := checks.as_list(population)):
+        if population is None:
+            given = checks.one_each("bot_drivers", 1.0 if fixed is None else fixed, len(self._cars), "bots")
+            self._seat(given, [[car] for car in self._cars], np.zeros(len(given) + 1), sample)
+        else:
+            self.draw_from(population, None, sample, [])
+        self.first_names = self.names()
+
+    def draw_from(self, population: Any, weights: Any, sample: World, racing: list[np.ndarray]) -> None:
+        """Set the `members`. Drivers that are not among them, and have none of the `racing` cars, are let go."""
+        if not self._cars:
+            raise RaceError("There are no bots for those opponents to drive. Make the env with bots set to how many.")
+        if not (given := [] if population is None else checks.as_list(population)):
             raise RaceError("bot_population needs at least one driver: a pace, a style or a policy.")
-        its_cars = [cars] * len(given) if self._drawn else [[car] for car in cars]
-        self._drivers = self.controller.seat(load_drivers(given), its_cars, sample)
-        self.names = [name_of(seat.driver) for seat in self.controller.seats]
-        for driver, *_ in self.controller.seats:
-            if isinstance(driver, Function) and len(simulation.tracks) > 1:
+        weights = checks.one_each("weights", 1.0 if weights is None else weights, len(given), "drivers")
+        totals = np.cumsum([checks.number("A driver's weight", weight, 0, MOST_WEIGHT) for weight in weights])
+        if not totals[-1]:
+            raise RaceError("At least one driver needs a positive weight.")
+        self._seat(given, [self._cars] * len(given), np.append(totals / totals[-1], 1.0), sample)
+        self.controller.keep_only({int(n) for cars in (self.members, *racing) for n in np.unique(cars["policy"])})
+        self.are_drawn = True
+
+    def names(self) -> dict[int, str]:
+        """Of the drivers that are not built in, by number."""
+        return {number: name_of(seat.driver) for number, seat in self.controller.seats.items()}
+
+    def describe(self, car: np.void) -> dict[str, Any]:
+        """Which member of the population a car drew, and its name."""
+        if car["member"] < 0:
+            return {"opponent": None, "driver": None}
+        seat = self.controller.seats.get(car["policy"])
+        name = name_of(Style(*car["driver"].tolist()) if seat is None else seat.driver)
+        return {"opponent": int(car["member"]), "driver": name}
+
+    def _seat(self, given: list[Any], cars: list[list[int]], thresholds: np.ndarray, sample: World) -> None:
+        drivers = load_drivers(given)
+        for driver in drivers:
+            if isinstance(driver, Function) and self._many_races:
                 raise RaceError(
                     f"Driver {driver.name} has a reset method, but a batch's races start at different times. To drive "
                     "their bots, give it memory_size and step(observations, memory) instead."
                 )
-
-    def draw(self, count: int, random: np.random.Generator) -> list[Style | int]:
-        """A style, or a driver's number, for each of the first `count` bots."""
-        if self._drawn and count:
-            return [self._drivers[pick] for pick in random.integers(len(self._drivers), size=count).tolist()]
-        return self._drivers[:count]
+        seats = [*self.controller.seat(drivers, cars, sample), Style()]
+        members = [(NOBODY, seat) if isinstance(seat, Style) else (seat, Style()) for seat in seats]
+        self.members = np.array([(at, *member) for at, member in zip(thresholds, members, strict=True)], MEMBER)
 
     def drive(self, simulation: Simulation) -> None:
         """Set the controls of the bots that the kernels do not drive."""
@@ -81,8 +113,8 @@ class Bots:
         bots = copy.copy(self)
         bots.controller = copy.copy(self.controller)
         bots.controller.memories = {number: memory[going] for number, memory in self.controller.memories.items()}
-        with contextlib.closing(Simulation([races[index].track for index in going], batch.cars, batch.names)) as rest:
-            rest.copy_in({number: races[index] for number, index in enumerate(going)})
+        with contextlib.closing(Simulation([races[index].track for index in going], batch.fields, batch.names)) as rest:
+            rest.copy_in([races[index] for index in going])
             (stepper,), world = rest.steppers, rest.world
             idle = np.zeros((len(going), world.races["driven"][0], 2), np.float32)
             while (racing := _bots_race_on(world.races, world.cars)).any():

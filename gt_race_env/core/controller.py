@@ -33,7 +33,8 @@ class Controller:
     def __init__(self, options: Options, usual: Observer | None = None) -> None:
         """`usual` is the env's own observer, for a controller of driven cars. They also get the env's noise."""
         self._options, self._usual = options, usual
-        self.seats: list[_Seat] = []  # by driver's number
+        self.seats: dict[int, _Seat] = {}  # by driver's number
+        self._next_number = 0
         self.memories: Memories = {}
         self._controls: dict[int, Control] = {}
 
@@ -47,23 +48,32 @@ class Controller:
         for driver, its_cars in zip(drivers, cars, strict=True):
             cars_of.setdefault(id(driver), set()).update(its_cars)
         new = {id(driver): driver for driver in drivers if not isinstance(driver, Style)}
-        numbers: dict[int, Any] = {key: number for number, key in enumerate(new, len(self.seats))}
+        seated = {(id(seat.driver), *seat.cars.tolist()): number for number, seat in self.seats.items()}
+        numbers: dict[int, Any] = {}
         for key, driver in new.items():
             own = sorted(cars_of[key])
             block = np.arange(own[0], own[-1] + 1) if isinstance(driver, Driver) else np.array(own)  # a slice, or any
-            self.seats.append(_Seat(driver, block, self._observer(driver, block, sample)))
+            numbers[key] = seated.get((key, *block.tolist()), self._next_number)
+            if numbers[key] == self._next_number:
+                self.seats[numbers[key]] = _Seat(driver, block, self._observer(driver, block, sample))
+                self._next_number += 1
         return [numbers.get(id(driver), driver) for driver in drivers]
+
+    def keep_only(self, numbers: set[int]) -> None:
+        """Let the other drivers go."""
+        for number in self.seats.keys() - numbers:
+            for table in (self.seats, self.memories, self._controls):
+                table.pop(number, None)
 
     def actions(self, env: Any, world: World, holders: np.ndarray, usual: Any = None) -> np.ndarray:
         """Return an action for each entry of `holders`, which has a driver's number or NOBODY by race and car.
 
         `usual` is what the env's own observer has just seen, if that is at hand.
         """
-        seen, starting = {self._usual: usual}, world.races["step"] == 0
-        actions = np.zeros((*holders.shape, 2), np.float32)
-        if self._controls and starting.all():
+        seen, actions = {self._usual: usual}, np.zeros((*holders.shape, 2), np.float32)
+        if self._controls and not world.races["step"].any():
             self._controls = {}
-        for number, (driver, cars, observer) in enumerate(self.seats):
+        for number, (driver, cars, observer) in self.seats.items():
             held = holders.take(cars, 1) == number
             (races, columns), rows = held.nonzero(), held.ravel()
             if not len(races):
@@ -79,7 +89,7 @@ class Controller:
                 if number not in self.memories:
                     self.memories[number] = np.zeros((*held.shape, driver.memory_size), np.float32)
                 memory = self.memories[number]
-                memory[starting] = 0
+                memory[world.cars["first_step"].take(cars, 1) == world.races["step"][:, None]] = 0
                 chosen, remembered = driver.step(_rows_of(observations, rows), memory[held])
                 chosen = _checked(chosen, len(races), driver)
                 memory[held] = np.where(world.races["over"][races, None], memory[held], remembered)
@@ -97,16 +107,16 @@ class Controller:
             raise RaceError(f"Driver {name_of(driver)} needs an env with decision_hz={senses.decision_hz}.")
         functions = {custom.CUSTOM_PREFIX + custom.name_of(group): group for group in usual if callable(group)}
         groups = [functions.get(str(group), group) for group in senses.observation]  # a file can only name a function
-        noise = 0.0 if self._usual is None else float(options.observation_noise)
+        noisy = self._usual is not None and self._usual.noisy
         try:
-            observer = Observer(groups, senses.observation_options, cars, sample, noise)
+            observer = Observer(groups, senses.observation_options, cars, sample, noisy)
             if isinstance(driver, Policy):  # now, rather than whenever a bot happens to draw it
                 driver.step(by_car(observer.observe(sample)))
         except RaceError as error:  # its type is kept, since the leaderboard's says who is to blame
             error.args = (f"Driver {name_of(driver)} cannot drive with the observations that it names. {error}",)
             raise
         others = [self._usual] * (len(cars) == options.num_cars)
-        others += [seat.observer for seat in self.seats if np.array_equal(seat.cars, cars)]
+        others += [seat.observer for seat in self.seats.values() if np.array_equal(seat.cars, cars)]
         wanted = list(observer.groups.values())
         return next((other for other in others if other and list(other.groups.values()) == wanted), observer)
 

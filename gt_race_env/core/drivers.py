@@ -75,6 +75,9 @@ class Senses(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def name_of(driver: AnyDriver) -> str:
+    if isinstance(driver, Style):
+        name = next((name for name, style in STYLES.items() if style[1:] == driver[1:]), BUILT_IN)
+        return name if driver.pace == 1 else f"{name}:{driver.pace:g}"
     return str(getattr(driver, "name", None) or getattr(driver, "__name__", type(driver).__name__))
 
 

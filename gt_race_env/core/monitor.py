@@ -64,11 +64,11 @@ class Monitor:
         self._entrants = tuple(
             Entrant(name, driver, car.name, car.body.length, car.body.width, car.body.centre_of_mass_height, team)
             for name, driver, car, team in zip(
-                simulation.names, self.drivers, simulation.cars, self._teams, strict=True
+                simulation.names, self.drivers, simulation.cars_of(0), self._teams, strict=True
             )
         )
         size, laps = simulation.world.races["size"][0], options.laps
-        self.meeting = Meeting(simulation.tracks[0], self._entrants[:size], laps and int(laps))
+        self.meeting = Meeting(simulation.track_of(0), self._entrants[:size], laps and int(laps))
         if self._files is not None:
             step, driven = 1 / int(options.decision_hz), int(options.num_cars)
             self._recorder = Recorder(self._files, self.meeting, self._time(), step, driven, self._reward_names)
@@ -105,7 +105,7 @@ class Monitor:
         """Return the view of each driven car as it is now, race by race."""
         if self._options.render_mode == "human":
             return None  # every step has drawn itself
-        world, tracks, driven = self._simulation.world, list(self._simulation.tracks), int(self._options.num_cars)
+        world, tracks, driven = self._simulation.world, self._simulation.tracks, int(self._options.num_cars)
         races, cars = world.races.copy(), world.cars.copy()
 
         def draw(slot: int) -> np.ndarray:

@@ -22,6 +22,8 @@ from gt_race_env.track.ribbon import Track
 
 TrackChoice = str | os.PathLike[str] | Track
 CarChoice = str | os.PathLike[str] | Car
+StartFunction = Callable[[Track, int, np.random.Generator], Sequence[Mapping[str, float]]]
+Reward = str | Mapping[Any, float | str] | None
 RenderMode = Literal["rgb_array", "human"]
 Ending = Literal["wall", "car", "off_course"]
 
@@ -29,6 +31,13 @@ RENDER_MODES, ENDINGS = get_args(RenderMode), get_args(Ending)
 DECISION_RATES = tuple(rate for rate in range(1, TICKS_PER_SECOND + 1) if TICKS_PER_SECOND % rate == 0)
 MAX_LAPS = 10_000
 MAX_CYCLES = 2**62
+LIMITS: dict[str, tuple[Any, Any]] = {
+    "grip_scale": (0.2, 2),
+    "mass_scale": (0.7, 1.5),  # beyond this the springs would need changing too
+    "power_scale": (0.2, 1.5),
+    "action_delay": (0, MAX_ACTION_DELAY),
+    "observation_noise": (0, 10),
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -40,7 +49,10 @@ class Options:
         bots: The number of further cars that drive themselves. A race holds 20 cars in all.
         track: A circuit's name, "generated:SEED", a file's path or a `Track`. A batch also takes a list.
         car: "road", "gt3", "prototype", a file's path or a `Car`, or a list with one for each car and bot.
-        start: "grid" (standing), "rolling", or "spread" (moving, anywhere on the lap).
+        car_names: A name for each driven car, or for each car and bot, in place of "car_0" and so on.
+        start: "grid" (standing), "shuffled_grid", "rolling", "spread" (moving, anywhere on the lap), "pack" (moving
+            together), "chase" (a pack with the bots in front), or a function `(track, count, random)` that returns
+            a placement for each car.
         laps: The laps to the chequered flag, or None for no flag.
         max_cycles: The steps until truncation. None allows three times par for each lap plus 60 s, or 150 s with no
             flag.
@@ -53,6 +65,7 @@ class Options:
         keep_agents: Whether a car that is done stays in PettingZoo's `agents`, with zero reward, until the race ends.
         decision_hz: The steps in a second, a divisor of 60. The physics always ticks at 60 Hz.
         terminate_on: The mishaps that retire a driven car.
+        respawn: Whether a car that `terminate_on` retires comes back near the others, in a new episode.
         recovery: Whether a stuck car is put back on the road. An overturned one always is.
         shortcut: False sends every car through PyBullet on every tick, as a slow reference for the same physics.
         scenario: A kind of start for training, a list of them, or `{name: weight}`. It replaces `start`.
@@ -61,9 +74,16 @@ class Options:
         bot_population: The drivers from which each bot draws one at every start.
         teams: A team's name or number for each car and bot.
         team_reward: The share of a car's reward that is its team's mean, from 0 to 1.
+        reward_by_team: `{team: reward}` for the teams whose reward differs from `reward`.
+        zero_sum: Whether each car's reward is paid for by the cars outside its team, in equal parts.
+        teams_in_state: Whether `state()` has each car's team number.
         observation_noise: The standard deviation of the noise on each number of the flat observation, up to 10.
         action_delay: The ticks of 1/60 s before a driven car's action takes effect, up to 60.
         grip_scale: A factor on every car's tyre friction, from 0.2 to 2.
+        mass_scale: A factor on the cars' mass, from 0.7 to 1.5, or a list with one for each car and bot.
+        power_scale: The same for their power, from 0.2 to 1.5.
+        vary: What each race draws at every start, as a list of choices or a range `{"low": ..., "high": ...}` for any
+            of the last five options, "track" and "car", and a dict of those by term for "reward".
         render_mode: "rgb_array" makes `render()` return pictures, and "human" shows the first race in a window.
         record: The path of a replay file to write. A batch records its first race.
     """
@@ -72,17 +92,19 @@ class Options:
     bots: int = 0
     track: TrackChoice | Sequence[TrackChoice] = "lakeside"
     car: CarChoice | Sequence[CarChoice] = "gt3"
-    start: str = "grid"
+    car_names: Sequence[str] | None = None
+    start: str | StartFunction = "grid"
     laps: int | None = 3
     max_cycles: int | None = None
     observation: Sequence[str | TelemetryFunction] = ("car", "course", "opponents")
     observation_options: Mapping[str, Any] | None = None
-    reward: str | Mapping[Any, float | str] | None = None
+    reward: Reward = None
     reward_options: Mapping[str, float] | None = None
     continuous_actions: bool = True
     keep_agents: bool = False
     decision_hz: int = 10
     terminate_on: Ending | Collection[Ending] | None = ()
+    respawn: bool = False
     recovery: bool = True
     shortcut: bool = True
     scenario: str | Sequence[str] | Mapping[str, float] | None = None
@@ -91,9 +113,15 @@ class Options:
     bot_population: Any = None
     teams: Sequence[str | int] | None = None
     team_reward: float = 0.0
+    reward_by_team: Mapping[str | int, Reward] | None = None
+    zero_sum: bool = False
+    teams_in_state: bool = False
     observation_noise: float = 0.0
     action_delay: int = 0
     grip_scale: float = 1.0
+    mass_scale: float | Sequence[float] = 1.0
+    power_scale: float | Sequence[float] = 1.0
+    vary: Mapping[str, Any] | None = None
     render_mode: RenderMode | None = None
     record: str | os.PathLike[str] | None = None
 
@@ -102,31 +130,29 @@ class Options:
         checks.whole_number("bots", self.bots, 0, MAX_CARS - 1)
         if self.num_cars + self.bots > MAX_CARS:
             raise RaceError(f"num_cars + bots is {self.num_cars + self.bots}, but a race holds at most {MAX_CARS}.")
-        checks.choice("start", self.start, STARTS)
+        if not callable(self.start):
+            checks.choice("start", self.start, STARTS)
         if self.laps is not None:
             checks.whole_number("laps", self.laps, 1, MAX_LAPS)
         check_max_cycles(self.max_cycles)
-        if callable(self.reward):
-            raise RaceError("reward takes a function as a term with a weight: reward={function: weight}.")
         checks.choice("decision_hz", self.decision_hz, DECISION_RATES)
         checks.choice("render_mode", self.render_mode, (None, *RENDER_MODES))
-        checks.flag("continuous_actions", self.continuous_actions)
-        checks.flag("keep_agents", self.keep_agents)
-        checks.flag("shortcut", self.shortcut)
-        checks.flag("recovery", self.recovery)
+        for field in dataclasses.fields(self):
+            if field.type is bool:
+                checks.flag(field.name, getattr(self, field.name))
         for ending in self._endings():
             checks.choice("terminate_on entry", ending, ENDINGS)
         if checks.number("team_reward", self.team_reward, 0, 1) and self.teams is None:
             raise RaceError("team_reward needs teams: a team's name or number for each car.")
-        checks.number("observation_noise", self.observation_noise, 0, 10)
-        checks.whole_number("action_delay", self.action_delay, 0, MAX_ACTION_DELAY)
-        checks.number("grip_scale", self.grip_scale, 0.2, 2)
+        checks.number("observation_noise", self.observation_noise, *LIMITS["observation_noise"])
+        checks.whole_number("action_delay", self.action_delay, *LIMITS["action_delay"])
+        checks.number("grip_scale", self.grip_scale, *LIMITS["grip_scale"])
 
     def rules(self) -> np.ndarray:
         """A RACE array of one, with the fields that these options settle."""
         rules = np.zeros(1, RACE)
         rules["driven"], rules["laps"] = self.num_cars, self.laps or 0
-        rules["ticks_per_step"], rules["action_delay"] = TICKS_PER_SECOND // self.decision_hz, self.action_delay
+        rules["ticks_per_step"], rules["respawn"] = TICKS_PER_SECOND // self.decision_hz, self.respawn
         rules["shortcut"], rules["recovery"] = self.shortcut, self.recovery
         for ending in self._endings():
             rules[f"retire_on_{ending}"] = True
@@ -141,7 +167,7 @@ class TrainingOptions(Options):
     """The same options, with the defaults of the Gymnasium and Stable-Baselines3 envs."""
 
     num_cars: int = 1
-    start: str = "spread"
+    start: str | StartFunction = "spread"
     laps: int | None = None
 
 
@@ -210,6 +236,14 @@ def takes(kind: Callable[_Given, _Options]) -> Callable[[Callable[[_Options], _E
 def check_max_cycles(max_cycles: int | None) -> None:
     if max_cycles is not None:
         checks.whole_number("max_cycles", max_cycles, 1, MAX_CYCLES)
+
+
+def rewards_by_car(options: Options, teams: Sequence[Any]) -> list[Reward]:
+    """`teams` has each car's label."""
+    if options.reward_by_team and options.teams is None:
+        raise RaceError("reward_by_team needs teams: a team's name or number for each car.")
+    by_team: Mapping[Any, Reward] = checks.mapping("reward_by_team", options.reward_by_team or {}, dict.fromkeys(teams))
+    return [by_team.get(team, options.reward) for team in teams]
 
 
 def read_teams(teams: Any, count: int) -> list[str | int] | None:

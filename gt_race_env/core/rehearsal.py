@@ -17,27 +17,26 @@ def rehearsed_actions(simulation: Simulation, paces: np.ndarray) -> np.ndarray:
     With much lag, the races are run on until the action would arrive, and the driver then drives the step with frequent
     corrections. The action is the mean of its controls, and the races are put back as they were.
     """
-    races = simulation.world.races
-    hold, delay = races["ticks_per_step"].item(0), races["action_delay"].item(0)
-    if hold / 2 + delay <= _MOST_LAG:
-        return simulation.builtin_actions(paces)
-    paces = np.minimum(paces, _MOST_PACE.get(TICKS_PER_SECOND // hold, 1.0))
-    present = {race: simulation.copy_out(race) for race in range(len(races))}
+    races, at_once = simulation.world.races, simulation.builtin_actions(paces)
+    hold, delays = races["ticks_per_step"].item(0), races["action_delay"]
+    if hold / 2 + delays.item(delays.argmax()) <= _MOST_LAG:  # argmax is quicker than max
+        return at_once
+    lagging, paces = hold / 2 + delays > _MOST_LAG, np.minimum(paces, _MOST_PACE.get(TICKS_PER_SECOND // hold, 1.0))
+    present = simulation.copies(np.arange(len(races)))
     try:
         races["max_steps"] = MAX_CYCLES
-        if delay:  # only the actions that are already on their way arrive in this time
-            _advance(simulation, delay, np.zeros((len(races), len(paces), 2), np.float32))
+        _advance(simulation, delays, np.zeros_like(at_once))  # only the actions that are on their way arrive
         races["action_delay"] = 0
         controls = [simulation.builtin_actions(paces)]
         for _ in range(hold // _CORRECTION_TICKS - 1):
             _advance(simulation, _CORRECTION_TICKS, controls[-1])
             controls.append(simulation.builtin_actions(paces))
-        return np.mean(controls, axis=0)
+        return np.where(lagging[:, None, None], np.mean(controls, axis=0), at_once)
     finally:
-        simulation.copy_in(present)
+        simulation.copy_in(list(present.values()))
 
 
-def _advance(simulation: Simulation, ticks: int, actions: np.ndarray) -> None:
+def _advance(simulation: Simulation, ticks: int | np.ndarray, actions: np.ndarray) -> None:
     simulation.world.races["ticks_per_step"] = ticks
     for stepper in simulation.steppers:
         stepper.step(actions[stepper.races])

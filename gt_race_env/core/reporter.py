@@ -1,19 +1,17 @@
 """What the driven cars are told after a step: observations, rewards, infos and flags."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from gt_race_env.race.simulation import Simulation
 from gt_race_env.race.state import World
-from gt_race_env.task.infos import INFO, write_infos
+from gt_race_env.task.infos import INFO, INFO_KEYS, describe_new_episodes, write_infos
 from gt_race_env.task.observer import FLAT, Observations, Observer
 from gt_race_env.task.rewards import Rewarder
-from gt_race_env.track.ribbon import Track
 
-_INFO_FIELDS = INFO.names or ()
 _MANY_SLOTS = 16  # from here on, converting infos by column is quicker than by row
 
 
@@ -26,6 +24,7 @@ class Transition(NamedTuple):
     infos: np.ndarray  # INFO
     done: np.ndarray  # the car has left the race
     over: np.ndarray  # by race
+    opponents: np.ndarray  # by race and bot: the member of the population that it drew
 
     def part(self, races: slice) -> "Transition":
         observations = {name: values[races] for name, values in self.observations.items()}
@@ -47,16 +46,13 @@ def by_car(observations: Observations, chosen: np.ndarray | None = None) -> Any:
 class Reporter:
     """Writes transitions, and lays them out by slot: one for each driven car, race by race."""
 
-    def __init__(self, observer: Observer, rewarder: Rewarder, races: int, driven: int) -> None:
+    def __init__(self, observer: Observer, rewarder: Rewarder, races: int, driven: int, opponents: int) -> None:
+        """`opponents` is how many bots draw their drivers."""
         self._observer, self._rewarder = observer, rewarder
         self._shape, self._slots = (races, driven), races * driven
-        self._terms_shape = (races, driven, len(rewarder.names))
-        self.info_keys = (*_INFO_FIELDS, *(f"reward_{name}" for name in rewarder.names))
-
-    def weights(self, tracks: Sequence[Track]) -> np.ndarray:
-        """Of the built-in reward terms, by race."""
-        by_track = {track: self._rewarder.weights(track) for track in set(tracks)}
-        return np.array([by_track[track] for track in tracks])
+        self._terms_shape, self._opponents_shape = (races, driven, len(rewarder.names)), (races, opponents)
+        opponent_keys = (f"opponent_{bot}" if bot else "opponent" for bot in range(opponents))
+        self.info_keys = (*INFO_KEYS, *(f"reward_{name}" for name in rewarder.names), *opponent_keys)
 
     def allocate(self) -> Transition:
         shape = self._shape
@@ -67,12 +63,19 @@ class Reporter:
             np.empty(shape, INFO),
             np.empty(shape, bool),
             np.empty(shape[0], bool),
+            np.empty(self._opponents_shape, int),
         )
 
-    def write(self, world: World, weights: np.ndarray, out: Transition) -> None:
+    def write(self, world: World, out: Transition) -> None:
         self._observer.write(world, out.observations)
-        self._rewarder.write(world, weights, out.terms, out.rewards)
-        write_infos(world, out.infos, out.done, out.over)
+        self._rewarder.write(world, out.terms, out.rewards)
+        write_infos(world, out.infos, out.done, out.over, out.opponents)
+
+    def write_new_episodes(self, simulation: Simulation, races: np.ndarray, out: Transition) -> None:
+        """Bring a step's observations and infos up to date, now that cars have started again in these races."""
+        for name, values in self._observer.observe(simulation.take(races)).items():
+            out.observations[name][races] = values
+        describe_new_episodes(simulation.world, races, out.infos, out.done, out.terms, out.opponents)
 
     def observations(self, transition: Transition) -> Any:
         if not self._observer.has_images:  # the usual case, a microsecond sooner
@@ -89,15 +92,23 @@ class Reporter:
     def info_columns(self, transition: Transition) -> list[np.ndarray]:
         """A new array over slots for each of `info_keys`."""
         infos, terms = transition.infos.ravel(), transition.terms.reshape(self._slots, -1)
-        return [infos[name].copy() for name in _INFO_FIELDS] + list(terms.T.copy())
+        return [*[infos[name].copy() for name in INFO_KEYS], *terms.T.copy(), *self._opponents(transition)]
 
-    def info_dicts(self, transition: Transition) -> list[dict[str, Any]]:
-        """A dict of Python numbers for each slot."""
+    def info_dicts(self, transition: Transition, slots: np.ndarray | None = None) -> list[dict[str, Any]]:
+        """A dict of Python numbers for each slot, or for some."""
         record, as_dict = _record_type(self.info_keys), msgspec.structs.asdict
         infos, terms = transition.infos.ravel(), transition.terms.reshape(self._slots, -1)
-        if self._slots < _MANY_SLOTS:
-            return [as_dict(record(*info, *paid)) for info, paid in zip(infos.tolist(), terms.tolist())]  # noqa: B905
-        return list(map(as_dict, map(record, *[infos[name].tolist() for name in _INFO_FIELDS], *terms.T.tolist())))
+        opponents = self._opponents(transition)
+        if slots is not None:
+            infos, terms, opponents = infos.take(slots), terms.take(slots, 0), [each[slots] for each in opponents]
+        if len(infos) < _MANY_SLOTS and not len(opponents):
+            return [as_dict(record(*info[:-2], *paid)) for info, paid in zip(infos.tolist(), terms.tolist())]  # noqa: B905
+        columns = *[infos[name].tolist() for name in INFO_KEYS], *terms.T.tolist(), *[row.tolist() for row in opponents]
+        return list(map(as_dict, map(record, *columns)))
+
+    def _opponents(self, transition: Transition) -> Any:
+        """By bot and slot."""
+        return transition.opponents.T.repeat(self._shape[1], 1) if self._opponents_shape[1] else ()
 
 
 @functools.cache

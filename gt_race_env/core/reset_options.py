@@ -9,7 +9,7 @@ import numpy as np
 from gt_race_env import checks
 from gt_race_env.core.options import OPTION_NAMES
 from gt_race_env.errors import RaceError
-from gt_race_env.race.starts import read_placements
+from gt_race_env.race.placements import read_placements
 from gt_race_env.track.loading import load_track
 from gt_race_env.track.ribbon import Track
 

@@ -1,86 +1,163 @@
-"""Choosing how each race begins: a start, a scenario from the mix, or the caller's placements."""
+"""Making races that are about to start, apart from the batch, so that a mistake leaves the batch as it was."""
 
-import bisect
-from collections.abc import Mapping
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from gt_race_env import checks
+from gt_race_env.core.conditions import Conditions
 from gt_race_env.core.options import Options
 from gt_race_env.core.reset_options import ResetOptions
+from gt_race_env.core.scenarios import Mix
 from gt_race_env.errors import RaceError
-from gt_race_env.race.scenarios import SCENARIOS, Scenario
-from gt_race_env.race.starts import STARTS, Venue, read_placements
-from gt_race_env.race.state import MAX_CARS
+from gt_race_env.physics.par import reference_lap
+from gt_race_env.race.draws import value_of
+from gt_race_env.race.lineup import CIRCUIT, DRAW, ENTRANT, ORDER, USUAL_MEMBERS, USUAL_ORDER, Programme, start_races
+from gt_race_env.race.placements import PLACEMENT, read_placements
+from gt_race_env.race.plans import TrackTables
+from gt_race_env.race.simulation import Simulation
+from gt_race_env.race.starts import GIVEN, GRID, ROLLING
+from gt_race_env.race.state import World
+from gt_race_env.track.ribbon import Track
 
-PLACED = -1  # in place of a scenario's number, when the reset's options say where the cars start
-_DEFAULT_GRID_BOTS = 7
-_MOST_WEIGHT = 1e9
+EPISODE_SECONDS = 150.0  # with no chequered flag
+_PAR_LAPS_ALLOWED = 3.0  # per lap, in the default time limit
+_SPARE_SECONDS = 60.0
+_USUAL_BYTES = USUAL_ORDER.view(np.uint8)[None]
 
 
 class Starter:
-    """Also settles the size of the field, since a scenario brings the bots that it needs."""
+    def __init__(
+        self, options: Options, mix: Mix, conditions: Conditions, simulation: Simulation, teams: Sequence[Any]
+    ) -> None:
+        """`teams` has a label for each car."""
+        self._options, self._mix, self._conditions, self._simulation = options, mix, conditions, simulation
+        self._function = options.start if callable(options.start) and options.scenario is None else None
+        self._max_cycles, self._tables = options.max_cycles, simulation.tables
+        sides, kinds = list(dict.fromkeys(teams)), simulation.kinds
+        entrants = [
+            [
+                (kinds.index(car), sides.index(team), car.body.mass * mass, power)
+                for car, team, mass, power in zip(field, teams, conditions.masses, conditions.powers, strict=True)
+            ]
+            for field in conditions.fields
+        ]
+        self.programme = Programme(
+            rules=options.rules(),
+            **self._circuit_tables(self._tables),
+            fields=np.array(entrants, ENTRANT),
+            conditions=conditions.table,
+            **mix.tabulate(options.restarts),
+            members=USUAL_MEMBERS,
+        )
+        self.check_restarts(self.programme, simulation.tables)
 
-    def __init__(self, options: Options) -> None:
-        self._driven, self.bots = int(options.num_cars), int(options.bots)
-        self._grid = STARTS["rolling" if options.start == "rolling" else "grid"]
-        self._scenarios, self._weights = [Scenario(STARTS[options.start], None)], [1.0]
-        self.scenario_names: tuple[str, ...] = (options.start,)
-        if options.scenario is not None:
-            mix = _read_mix(options.scenario)
-            self.scenario_names, self._weights = tuple(mix), list(mix.values())
-            self._scenarios = [SCENARIOS[name] for name in mix]
-            needed = max(scenario.bots or 0 for scenario in self._scenarios)
-            if self._driven + needed > MAX_CARS:
-                raise RaceError(f"The scenario adds {needed} bots to num_cars, and a race holds at most {MAX_CARS}.")
-            if "grid" in mix and not options.bots:
-                needed = max(needed, min(_DEFAULT_GRID_BOTS, MAX_CARS - self._driven))
-            self.bots = max(self.bots, needed)
-        self.names = [f"car_{index}" for index in range(self._driven)] + [f"bot_{index}" for index in range(self.bots)]
-        self.use_restarts(self.read_restarts(options.restarts))
+    def step_limit(self, track: Track) -> int:
+        if self._max_cycles is not None:
+            return int(self._max_cycles)
+        seconds = EPISODE_SECONDS
+        if self._options.laps is not None:
+            slowest = max(reference_lap(track, car).time for car in self._simulation.kinds)
+            slowest /= math.sqrt(self._conditions.least_grip)
+            seconds = _PAR_LAPS_ALLOWED * self._options.laps * slowest + _SPARE_SECONDS
+        return math.ceil(seconds * self._options.decision_hz)
 
-    def read_restarts(self, restarts: Any) -> list[np.ndarray]:
-        situations = [] if restarts is None else checks.as_list(restarts)
-        if situations and "restart" not in self.scenario_names:
-            raise RaceError('restarts are used by the "restart" scenario. Add it to scenario.')
-        if not situations and not any(self._weights_without_restarts()):
-            raise RaceError('The "restart" scenario needs restarts: a list of situations from env.placements().')
-        for cars in situations:
-            if not checks.is_list(cars) or not self._driven <= len(cars) <= len(self.names):
-                raise RaceError(
-                    f"Each of restarts must be a list like env.placements(), which places the {self._driven} driven "
-                    f"cars and then up to {self.bots} bots (set bots for more), not {cars!r}."
-                )
-        return [read_placements(cars, self.names[: len(cars)]) for cars in situations]
+    def set_max_cycles(self, max_cycles: int | None) -> None:
+        """It also holds for the races that are under way."""
+        self._max_cycles, self._tables = max_cycles, self._simulation.tables
+        self.programme = self.programme._replace(**self._circuit_tables(self._tables))
+        races = self._simulation.world.races
+        races["max_steps"] = self.programme.step_limits[races["circuit"]]
 
-    def use_restarts(self, restarts: list[np.ndarray]) -> None:
-        """While there are none, the other scenarios of the mix share their weight."""
-        totals = np.cumsum(self._weights if restarts else self._weights_without_restarts())
-        self.restarts, self._thresholds = restarts, (totals / totals[-1]).tolist()
+    def set_restarts(self, restarts: Any) -> None:
+        programme = self._programme_for(self._simulation.tables)._replace(**self._mix.tabulate(restarts))
+        self.check_restarts(programme, self._simulation.tables)
+        self.programme = programme
 
-    def draw(self, venue: Venue, random: np.random.Generator, asked: ResetOptions) -> tuple[int, np.ndarray]:
-        """The scenario's number and the placements."""
+    def set_members(self, members: np.ndarray) -> None:
+        self.programme = self.programme._replace(members=members)
+
+    def check_restarts(self, programme: Programme, tables: TrackTables) -> None:
+        """Refuse a bad one now, rather than whenever training happens to draw it."""
+        for circuit, track in enumerate(tables.tracks if len(programme.restarts) else ()):
+            for field in range(len(programme.fields)):
+                orders = _usual_orders(len(programme.restarts))
+                orders["circuit"], orders["field"] = circuit, field
+                orders["formation"], orders["size"] = GIVEN, programme.restart_sizes
+                start_races(self._simulation.blank(len(orders), tables), programme, orders, programme.restarts)
+                for number in np.flatnonzero(orders["blocked"] >= 0):
+                    raise RaceError(
+                        f"restarts[{number}] does not fit on {track.name!r}. {self._overlap(orders[number])}"
+                    )
+
+    def sample(self) -> World:
+        """A full grid, on which observations can be tried."""
+        orders, world = _usual_orders(1), self._simulation.blank(1, self._tables)
+        orders["circuit"], orders["formation"], orders["size"] = 0, GRID, world.cars.shape[1]
+        start_races(
+            world, self.programme._replace(members=USUAL_MEMBERS), orders, np.zeros(world.cars.shape, PLACEMENT)
+        )
+        return world
+
+    def start(
+        self,
+        generators: Sequence[np.random.Generator],
+        tables: TrackTables,
+        circuits: np.ndarray,
+        asked: Sequence[ResetOptions] = (),
+    ) -> World:
+        """A race for each generator. `circuits` are their numbers in `tables`, unless each draws its own."""
+        programme, world = self._programme_for(tables), self._simulation.blank(len(generators), tables)
+        orders, spots = _usual_orders(len(generators)), np.zeros(world.cars.shape, PLACEMENT)
+        orders["seed"] = np.array([random.bit_generator.random_raw() for random in generators], np.uint64)
+        if not self._conditions.pool:
+            orders["circuit"] = circuits
+        for number, each in enumerate(asked):
+            self._fill_in(orders[number], spots[number], each, tables)
+        for number in np.flatnonzero(orders["formation"] == DRAW).tolist() if self._function else ():
+            spots[number] = self._call_function(orders[number], tables, generators[number])
+        start_races(world, programme, orders, spots)
+        for number in np.flatnonzero(orders["blocked"] >= 0) if asked or self._function else ():
+            raise RaceError(self._overlap(orders[number]))
+        self.programme, self._tables = programme, tables
+        return world
+
+    def _programme_for(self, tables: TrackTables) -> Programme:
+        if tables is self._tables:
+            return self.programme
+        programme = self.programme._replace(**self._circuit_tables(tables))
+        self.check_restarts(programme, tables)
+        return programme
+
+    def _circuit_tables(self, tables: TrackTables) -> dict[str, Any]:
+        return {"circuits": tables.circuits, "step_limits": np.array(list(map(self.step_limit, tables.tracks)))}
+
+    def _fill_in(self, order: np.void, spots: np.ndarray, asked: ResetOptions, tables: TrackTables) -> None:
+        if asked.track is not None:
+            order["circuit"] = tables.numbers[asked.track]
         if asked.placements is not None:
-            return PLACED, asked.placements
-        if asked.grid_slots is not None:
-            return PLACED, self._grid(venue, len(self.names), random)[asked.grid_slots]
-        number = bisect.bisect_right(self._thresholds, random.random())
-        start, bots = self._scenarios[number]
-        if start is None:
-            return number, self.restarts[random.integers(len(self.restarts))]
-        return number, start(venue, self._driven + (self.bots if bots is None else bots), random)
+            order["formation"], order["size"], spots[:] = GIVEN, len(spots), asked.placements
+        elif asked.grid_slots is not None:
+            order["formation"], order["size"] = ROLLING if self._options.start == "rolling" else GRID, len(spots)
+            order["slots"][: len(spots)] = asked.grid_slots
 
-    def _weights_without_restarts(self) -> list[float]:
-        return [weight if each.start else 0.0 for each, weight in zip(self._scenarios, self._weights, strict=True)]
+    def _call_function(self, order: np.void, tables: TrackTables, random: np.random.Generator) -> np.ndarray:
+        circuit, names = order["circuit"], self._mix.car_names
+        track = tables.tracks[int(value_of(self._conditions.table, CIRCUIT, order["seed"])) if circuit < 0 else circuit]
+        placements = self._function(track, len(names), random)  # type: ignore[misc]
+        try:
+            return read_placements(placements, names)
+        except RaceError as error:
+            raise RaceError(
+                f"The start {self._mix.names[0]} must return placements as a reset takes. {error}"
+            ) from None
+
+    def _overlap(self, order: np.void) -> str:
+        names = self._mix.car_names
+        obstacle = names[order["blocker"]] if order["blocker"] >= 0 else "the wall, or lies beyond it"
+        return f"The placement of {names[order['blocked']]} overlaps {obstacle}. Change its s or offset."
 
 
-def _read_mix(scenario: Any) -> dict[str, float]:
-    names = list(scenario) if isinstance(scenario, Mapping) else checks.as_list(scenario)
-    for name in names:
-        checks.choice("scenario", name, SCENARIOS)
-    weights = scenario if isinstance(scenario, Mapping) else {name: names.count(name) for name in names}
-    mix = {name: checks.number(f"The weight of scenario {name!r}", weights[name], 0, _MOST_WEIGHT) for name in names}
-    if not any(mix.values()):
-        raise RaceError(f"scenario needs a positive weight for one of: {', '.join(map(repr, SCENARIOS))}.")
-    return mix
+def _usual_orders(count: int) -> np.ndarray:
+    return _USUAL_BYTES.repeat(count, 0).view(ORDER)[:, 0]

@@ -1,7 +1,7 @@
 """What all adapters offer beyond their library's interface."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,19 +10,24 @@ import numpy as np
 from gt_race_env import checks
 from gt_race_env.core.batch import RaceBatch, Snapshot
 from gt_race_env.core.monitor import Pictures
-from gt_race_env.core.options import Options
+from gt_race_env.core.options import Options, Reward
 from gt_race_env.core.reporter import Transition
 from gt_race_env.core.reset_options import ResetRequest
 from gt_race_env.errors import RaceError
+from gt_race_env.race.placements import PLACEMENT_KEYS
 from gt_race_env.race.results import describe
-from gt_race_env.race.starts import PLACEMENT_KEYS
 from gt_race_env.race.telemetry import Telemetry
 from gt_race_env.task.custom import CustomGroup
 from gt_race_env.task.groups.top_down import TopDownGroup
 from gt_race_env.track.ribbon import Track
 
 _Class = TypeVar("_Class", bound=type)
-_INSTEAD = {"track": 'call reset(options={"track": ...})', "restarts": "call set_restarts(...)"}
+_INSTEAD = {
+    "track": 'call reset(options={"track": ...})',
+    "restarts": "call set_restarts(...)",
+    "reward": "call set_reward(...)",
+    "bot_population": "call set_opponents(...)",
+}
 
 
 def refusal(name: str) -> RaceError:
@@ -77,7 +82,7 @@ class RaceAccess:
     @property
     def track(self) -> Track:
         """The first race's circuit."""
-        return self.batch.simulation.tracks[0]
+        return self.batch.simulation.track_of(0)
 
     @track.setter
     def track(self, track: Track) -> None:
@@ -91,22 +96,26 @@ class RaceAccess:
     @property
     def par_time(self) -> float:
         """The reference lap, in seconds, of the first car on the first race's circuit."""
-        return self.batch.par_time(self.track)
+        return self.batch.par_time(0)
 
     @property
     def par_times(self) -> tuple[float, ...]:
         """The first car's reference lap in each race, in seconds."""
-        return tuple(map(self.batch.par_time, self.tracks))
+        return tuple(map(self.batch.par_time, range(self.batch.num_races)))
 
     @property
     def car_names(self) -> list[str]:
         """The driven cars, then the bots."""
         return list(self.batch.names)
 
+    @car_names.setter
+    def car_names(self, names: list[str]) -> None:
+        raise refusal("car_names")
+
     @property
     def scenario_names(self) -> tuple[str, ...]:
         """What the `scenario` number in an info stands for."""
-        return self.batch.starter.scenario_names
+        return self.batch.mix.names
 
     @property
     def observation_layout(self) -> dict[str, slice]:
@@ -126,7 +135,7 @@ class RaceAccess:
     @property
     def max_cycles(self) -> int:
         """Steps until the first race is truncated. Assign None for the default."""
-        return self.batch.step_limit(self.track)
+        return self.batch.step_limit(0)
 
     @max_cycles.setter
     def max_cycles(self, max_cycles: int | None) -> None:
@@ -188,7 +197,32 @@ class RaceAccess:
             restarts: The situations, each as `placements()` returns it.
         """
         self.batch.set_restarts(restarts)
-        self.batch.options = dataclasses.replace(self.batch.options, restarts=restarts)
+
+    def set_opponents(self, population: Sequence[Any], weights: Sequence[float] | None = None) -> None:
+        """Replace the drivers from which each bot draws, from each race's next start.
+
+        Args:
+            population: Any drivers: paces, styles, policies, or callables from a batch of observations to actions.
+            weights: How often each is drawn, in proportion. By default they are drawn evenly.
+        """
+        self.batch.set_opponents(population, weights)
+
+    def set_reward(self, reward: Reward, reward_by_team: Mapping[str | int, Reward] | None = None) -> None:
+        """Replace the reward from the next step. The weights that `vary` draws stay drawn.
+
+        Args:
+            reward: A preset's name or `{term: weight}`, as the option takes.
+            reward_by_team: The rewards of the teams for which it differs.
+        """
+        self.batch.set_reward(reward, reward_by_team)
+
+    def conditions(self, race: int = 0) -> dict[str, Any]:
+        """Return what a race drew for each key of `vary`.
+
+        Args:
+            race: The index of the race.
+        """
+        return self.batch.conditions(self._race(race))
 
     def recordings(self) -> list[Path]:
         """Return the files that the `record` option has written, one for each episode, complete up to now."""

@@ -39,7 +39,7 @@ class ParallelRace(RaceAccess, ParallelEnv):
         self._is_live: list[bool] = []  # by driven car
         self.observation_spaces = {agent: self.batch.observer.space() for agent in self.possible_agents}
         self.action_spaces = {agent: self.batch.actions.space() for agent in self.possible_agents}
-        self.state_space = state_space(len(self.batch.names))
+        self.state_space = state_space(len(self.batch.names), options.teams_in_state)
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[agent]
@@ -73,6 +73,9 @@ class ParallelRace(RaceAccess, ParallelEnv):
             table, given = np.zeros((batch.driven, 2), np.float32), table
             table[self._is_live] = given
         transition = batch.step(table[None])
+        infos = batch.reporter.info_dicts(transition)
+        if batch.options.respawn and not transition.over.item():
+            batch.renew_at_once(transition)  # PettingZoo lets no agent come back, so this one is never done
         (done,), over = transition.done.tolist(), transition.over.item()
         ending = done if over or not batch.options.keep_agents else [False] * len(done)
         # The time limit truncates every agent, even one that finishes on that step: RLlib ends an episode only
@@ -82,7 +85,7 @@ class ParallelRace(RaceAccess, ParallelEnv):
             self._by_agent(transition.rewards.tolist()[0]),
             self._by_agent(ending),
             dict.fromkeys(live, over and not all(done)),
-            self._by_agent(batch.reporter.info_dicts(transition)),
+            self._by_agent(infos),
         )
         if over or ending.count(False) != len(live):
             self._adopt(transition)
@@ -98,7 +101,7 @@ class ParallelRace(RaceAccess, ParallelEnv):
 
     def state(self) -> np.ndarray:
         """Return the state of every car as one flat array, for a centralised critic."""
-        return global_state(self.batch.world)[0]
+        return global_state(self.batch.world, self.batch.options.teams_in_state)[0]
 
     def render(self) -> np.ndarray | None:
         """Return the view that follows "car_0", or None with `render_mode="human"`."""

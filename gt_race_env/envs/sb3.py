@@ -53,16 +53,16 @@ class SB3Races(SlotAccess, VecEnv):
         batch, reporter = self.batch, self.batch.reporter
         transition = batch.step(self._actions)
         infos, rewards = reporter.info_dicts(transition), transition.rewards.ravel().astype(np.float32)
-        dones = transition.over.repeat(batch.driven)
-        if races := transition.over.nonzero()[0].tolist():
-            for slot, observation in self._final_observations(transition, dones).items():
+        dones = (transition.infos["terminated"] | transition.infos["truncated"]).ravel()
+        if len(slots := dones.nonzero()[0]):
+            for slot, observation in zip(slots.tolist(), self._final_observations(transition, slots), strict=True):
                 infos[slot]["terminal_observation"] = observation
                 infos[slot]["TimeLimit.truncated"] = not transition.done.item(slot)
-            batch.restart_at_once(races, transition)
-            starts, terms = transition.infos.ravel(), transition.terms.reshape(self.num_envs, -1)
-            for slot in dones.nonzero()[0].tolist():
-                values = (*starts.item(slot), *terms[slot].tolist())
-                self.reset_infos[slot] = dict(zip(reporter.info_keys, values, strict=True))
+            slots = (transition.over[:, None] | transition.infos["respawn"]).ravel().nonzero()[0]
+            batch.renew_at_once(transition)
+            transition.infos["active"] = True
+            for slot, info in zip(slots.tolist(), reporter.info_dicts(transition, slots), strict=True):
+                self.reset_infos[slot] = info
         return reporter.observations(transition), rewards, dones, infos
 
     def render(self, mode: str | None = None) -> np.ndarray | None:

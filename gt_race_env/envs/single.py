@@ -26,7 +26,9 @@ class SingleRace(RaceAccess, gymnasium.Env):
         self.action_space = self.batch.actions.space()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        transition, reporter = self._reset(seed, options), self.batch.reporter
+        returning = seed is None and not options and self.batch.simulation.world.cars["returning"].item(0)
+        transition = self.batch.renew(np.ones((1, 1), bool)) if returning else self._reset(seed, options)
+        reporter = self.batch.reporter
         return reporter.each_observation(transition)[0], reporter.info_dicts(transition)[0]
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:

@@ -1,19 +1,20 @@
 """What the two batched envs share: one slot for each driven car, race by race."""
 
-import copy
 import functools
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import psutil
+from gymnasium import spaces
 
 from gt_race_env.core.batch import RaceBatch
 from gt_race_env.core.options import BatchOptions
 from gt_race_env.core.reporter import Transition
 from gt_race_env.envs.common import RaceAccess, refusal, shows
 from gt_race_env.errors import RaceError
+from gt_race_env.task.global_state import global_state, state_space
 
 _SLOT_METHODS = ("builtin_actions", "car_masks")  # these return a row for each slot
 _BATCH_METHODS = ("reset", "step", "step_async", "step_wait")  # these have no meaning for one slot
@@ -43,23 +44,29 @@ class SlotAccess(RaceAccess):
         """
         return self.batch.actions.from_controls(self.batch.builtin_actions(pace).reshape(-1, 2))
 
+    @property
+    def state_space(self) -> spaces.Box:
+        """The space of one race's row of `state()`."""
+        return state_space(len(self.batch.names), self.batch.options.teams_in_state)
+
+    def state(self) -> np.ndarray:
+        """Return the state of every car, for a centralised critic, with a row for each race."""
+        return global_state(self.batch.world, self.batch.options.teams_in_state)
+
     # Both libraries reach "each env" by an attribute's name. These answer as an env of that slot's race would.
 
     def _get(self, name: str, slots: Sequence[int]) -> list[Any]:
-        tracks, of_track = (
-            self.batch.simulation.tracks,
-            {
-                "track": lambda track: track,
-                "par_time": self.batch.par_time,
-                "max_cycles": self.batch.step_limit,
-            },
-        )
-        if name in of_track:
-            return [of_track[name](tracks[slot // self.batch.driven]) for slot in slots]
-        if name == "np_random":
-            return [self.batch.generators[slot // self.batch.driven] for slot in slots]
-        spaces = {"observation_space": self.batch.observer.space, "action_space": self.batch.actions.space}
-        value = spaces[name]() if name in spaces else getattr(self, name)
+        batch = self.batch
+        of_race: dict[str, Callable[[int], Any]] = {
+            "track": batch.simulation.track_of,
+            "par_time": batch.par_time,
+            "max_cycles": batch.step_limit,
+            "np_random": lambda race: batch.generators[race],
+        }
+        if name in of_race:
+            return [of_race[name](slot // batch.driven) for slot in slots]
+        of_slot = {"observation_space": self.batch.observer.space, "action_space": self.batch.actions.space}
+        value = of_slot[name]() if name in of_slot else getattr(self, name)
         if inspect.ismethod(value):
             return [functools.partial(self._call_one, name, slot) for slot in slots]
         return [value] * len(slots)
@@ -86,6 +93,8 @@ class SlotAccess(RaceAccess):
         method, races = getattr(self, name), [slot // self.batch.driven for slot in slots]
         if name in _SLOT_METHODS:
             return list(method(*args, **kwargs)[list(slots)])
+        if name == "state":
+            return list(method()[races])
         if name == "telemetry":
             channels = {key: np.split(values, self.num_races) for key, values in method().items()}
             return [{key: parts[race] for key, parts in channels.items()} for race in races]
@@ -109,7 +118,9 @@ class SlotAccess(RaceAccess):
         self.batch.require_started()
         return self.batch.actions.read_slots(actions, self.num_races, self.batch.driven)
 
-    def _final_observations(self, transition: Transition, ended: np.ndarray) -> dict[int, Any]:
-        """A copy of what each slot that has ended sees, by slot."""
-        each = self.batch.reporter.each_observation(transition)
-        return {slot: copy.deepcopy(each[slot]) for slot in ended.nonzero()[0].tolist()}
+    def _final_observations(self, transition: Transition, slots: np.ndarray) -> Any:
+        """A sequence with a copy of what each of these slots sees."""
+        seen = self.batch.reporter.observations(transition)
+        if not isinstance(seen, dict):
+            return seen[slots]
+        return [{name: part[slot].copy() for name, part in seen.items()} for slot in slots.tolist()]

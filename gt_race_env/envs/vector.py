@@ -1,5 +1,6 @@
 """The Gymnasium vector env."""
 
+import functools
 import inspect
 from typing import Any
 
@@ -36,11 +37,7 @@ class VectorRaces(SlotAccess, VectorEnv):
         self.single_action_space = self.batch.actions.space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._same_step, self._autoreset = mode is AutoresetMode.SAME_STEP, mode is not AutoresetMode.DISABLED
-        keys = self.batch.reporter.info_keys
-        self._keys = (*keys, *(f"_{key}" for key in keys))  # each value, then the mask of the slots that have it
-        self._full_masks = np.ones((len(keys), self.num_envs), bool)
-        self._ended: list[int] = []  # the races to start again on the next step
+        self._mode = mode
 
     def reset(self, *, seed: Any = None, options: ResetRequest = None) -> tuple[Any, dict[str, Any]]:
         """Start every race, and return the observations and the infos by slot.
@@ -48,12 +45,13 @@ class VectorRaces(SlotAccess, VectorEnv):
         Args:
             seed: Race `i` is seeded with `seed + i`, or with its entry in a list. With None, the generators go on.
             options: A dict with any of "cars", "grid" and "track", or a list with one for each race. With
-                `autoreset_mode="Disabled"`, `{"reset_mask": mask}` starts only the races whose slots are true.
+                `autoreset_mode="Disabled"`, `{"reset_mask": mask}` starts only the races whose slots are all true,
+                and brings back the true cars that are due to respawn.
         """
         if isinstance(options, dict) and "reset_mask" in options:
             return self._reset_some(seed, **options)
         transition = self._reset(seed, options)
-        return self.batch.reporter.observations(transition), self._infos(transition, self._full_masks.copy())
+        return self.batch.reporter.observations(transition), self._infos(transition)
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         """Drive for one step, and return the observations, rewards, terminations, truncations and infos by slot.
@@ -63,19 +61,23 @@ class VectorRaces(SlotAccess, VectorEnv):
                 number of a discrete action.
         """
         batch = self.batch
-        transition = batch.step(self._read_actions(actions))
-        if self._ended:
-            batch.restart(self._ended, transition)
-        self._adopt(transition)
-        rewards, ended, final = transition.rewards.flatten(), transition.over.repeat(batch.driven), {}
-        terminations = ended & transition.done.ravel()
-        if self._same_step and self._ended:
+        transition = batch.step(self._read_actions(actions), self._mode is AutoresetMode.NEXT_STEP)
+        if self._mode is AutoresetMode.DISABLED:  # the flags stay set until the caller resets
+            terminations = transition.done.flatten()
+            truncations = (transition.over & ~transition.done.all(1)).repeat(batch.driven)
+            truncations &= ~terminations | transition.infos["active"].ravel()
+        else:
+            terminations, truncations = (
+                transition.infos["terminated"].flatten(),
+                transition.infos["truncated"].flatten(),
+            )
+        final = {}
+        if self._mode is AutoresetMode.SAME_STEP and (ended := terminations | truncations).any():
             final = self._final_infos(transition, ended)
-            batch.restart_at_once(self._ended, transition)
-            self._ended = []
-        infos = self._infos(transition, self._full_masks.copy())
+            batch.renew_at_once(transition)
+        infos = self._infos(transition)
         infos.update(final)
-        return batch.reporter.observations(transition), rewards, terminations, ended ^ terminations, infos
+        return batch.reporter.observations(transition), transition.rewards.flatten(), terminations, truncations, infos
 
     def render(self) -> Any:
         """Return a sequence with the view that follows each slot's car, or None with `render_mode="human"`."""
@@ -113,29 +115,36 @@ class VectorRaces(SlotAccess, VectorEnv):
     def close_extras(self, **kwargs: Any) -> None:
         self.batch.close()
 
-    def _adopt(self, transition: Transition) -> None:
-        self._ended = transition.over.nonzero()[0].tolist() if self._autoreset else []
-
     def _reset_some(self, seed: Any, reset_mask: Any, **others: Any) -> tuple[Any, dict[str, Any]]:
-        if self._autoreset or seed is not None or others:
+        if self._mode is not AutoresetMode.DISABLED or seed is not None or others:
             raise RaceError('reset_mask needs autoreset_mode="Disabled", and takes no seed or other option.')
-        mask = np.asarray(reset_mask, bool)
-        if mask.shape != (self.num_envs,) or (mask != mask[:: self.batch.driven].repeat(self.batch.driven)).any():
-            raise RaceError(f"reset_mask needs a bool for each of the {self.num_envs} slots, the same within a race.")
-        transition = self.batch.observe()
-        self.batch.restart(mask[:: self.batch.driven].nonzero()[0].tolist(), transition)
-        return self.batch.reporter.observations(transition), self._infos(transition, self._full_masks & mask)
+        mask, racing = np.array(reset_mask, bool), self.batch.observe().infos["active"]
+        if mask.shape != (self.num_envs,):
+            raise RaceError(f"reset_mask needs a bool for each of the {self.num_envs} slots, not {mask.shape}.")
+        chosen = mask.reshape(racing.shape)
+        if (chosen & racing & ~chosen.all(1, keepdims=True)).any():
+            raise RaceError("reset_mask can start a car that is still racing only with all the slots of its race.")
+        transition = self.batch.renew(chosen)
+        return self.batch.reporter.observations(transition), self._infos(transition, mask)
 
-    def _infos(self, transition: Transition, masks: np.ndarray) -> dict[str, Any]:
-        return dict(zip(self._keys, (*self.batch.reporter.info_columns(transition), *masks), strict=True))
+    def _infos(self, transition: Transition, slots: np.ndarray | None = None) -> dict[str, Any]:
+        """Each value by slot, then the mask of the slots that have it."""
+        reporter = self.batch.reporter
+        masks = np.empty((len(reporter.info_keys), self.num_envs), bool)
+        masks[:] = True if slots is None else slots
+        return dict(zip(_with_masks(reporter.info_keys), (*reporter.info_columns(transition), *masks), strict=True))
 
     def _final_infos(self, transition: Transition, ended: np.ndarray) -> dict[str, Any]:
         """Laid out as Gymnasium's own vector envs do, which its wrappers rely on."""
-        observations = np.full(self.num_envs, None, object)
-        for slot, observation in self._final_observations(transition, ended).items():
-            observations[slot] = observation
-        infos = self._infos(transition, self._full_masks & ended)
+        observations, slots = np.empty(self.num_envs, object), ended.nonzero()[0]
+        observations[slots] = np.fromiter(self._final_observations(transition, slots), object, len(slots))
+        infos = self._infos(transition, ended)
         return {"final_obs": observations, "_final_obs": ended.copy(), "final_info": infos, "_final_info": ended.copy()}
+
+
+@functools.cache
+def _with_masks(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return (*keys, *(f"_{key}" for key in keys))
 
 
 @takes(VectorOptions)

@@ -1,13 +1,17 @@
 """The tables that kernels look up by station: the tracks in use, and each car's plan for them."""
 
+import itertools
 import weakref
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
+from gt_race_env.kernels.jit import Records, entry, inline
 from gt_race_env.physics.car import Car
 from gt_race_env.physics.par import line_margin, narrowest, reference_lap, speed_profile
-from gt_race_env.race.state import EDGES, PLAN
+from gt_race_env.race.landmarks import chicane_entry, straight_start
+from gt_race_env.race.state import EDGES, PLAN, World
 from gt_race_env.track.racing_line import refined_line
 from gt_race_env.track.ribbon import Track
 from gt_race_env.track.stations import STATION
@@ -22,6 +26,17 @@ _CROWDED_CENTRE_SHARE = 0.7  # how far a crowded car's path goes from the racing
 _EXTRA_MARGIN = 0.3  # m further from the edges than par's line
 _FLICK = 8.0  # m; a change of curvature takes grip to turn the car, as if it came this much earlier
 _TOW = 1.06  # the most that it goes above its lone speed, in a slipstream
+
+CIRCUIT = np.dtype(
+    [
+        ("first_station", "i8"),
+        ("station_count", "i8"),
+        ("spacing", "f8"),  # m, as are the rest
+        ("length", "f8"),
+        ("straight_start", "f8"),
+        ("chicane_entry", "f8"),
+    ]
+)
 
 _PLANS: weakref.WeakKeyDictionary[Track, dict[Car, np.ndarray]] = weakref.WeakKeyDictionary()
 
@@ -65,21 +80,36 @@ def _edges_of(stations: np.ndarray) -> np.ndarray:
 class TrackTables:
     """Tracks and plans laid end to end, so that the races of one batch can be on different circuits."""
 
-    def __init__(self, tracks: Iterable[Track], cars: Sequence[Car]) -> None:
-        kinds = list(dict.fromkeys(cars))
-        kind_of_car = np.array([kinds.index(car) for car in cars])
-        self.tracks = list(dict.fromkeys(tracks))
-        self._starts: dict[Track, tuple[int, np.ndarray]] = {}  # of its stations, and of each car's plan
-        count = 0
-        for track in self.tracks:
-            self._starts[track] = count, count * len(kinds) + kind_of_car * len(track.stations)
-            count += len(track.stations)
+    def __init__(self, tracks: Iterable[Track], kinds: Sequence[Car]) -> None:
+        self.tracks, self._kinds = list(dict.fromkeys(tracks)), kinds
+        self.numbers = {track: number for number, track in enumerate(self.tracks)}
+        firsts = itertools.accumulate((len(track.stations) for track in self.tracks), initial=0)
+        self.circuits = np.array([_circuit(*each) for each in zip(self.tracks, firsts, strict=False)], CIRCUIT)
         # concatenate makes a new dtype object, which numba would compare field by field on every call.
         stations = np.concatenate([track.stations for track in self.tracks]).view(STATION)
         plans = np.concatenate([plan_for(track, car) for track in self.tracks for car in kinds]).view(PLAN)
         self.arrays = stations, _edges_of(stations), plans  # the last three fields of a World
 
-    def point_at(self, track: Track, race: np.ndarray, cars: np.ndarray) -> None:
-        """Tell a race and its cars where their track is in these tables."""
-        race["first_station"], cars["plan_start"] = self._starts[track]
-        race["station_count"], race["spacing"], race["length"] = len(track.stations), track.spacing, track.length
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TrackTables, (self.tracks, self._kinds)
+
+
+def _circuit(track: Track, first_station: int) -> tuple[float, ...]:
+    return first_station, len(track.stations), track.spacing, track.length, straight_start(track), chicane_entry(track)
+
+
+@inline
+def point_at(world: World, number: int, circuits: Records, circuit_number: int) -> None:
+    """Tell a race and its cars where their circuit is in the tables."""
+    race, circuit = world.races[number], circuits[circuit_number]
+    race.circuit, race.first_station, race.station_count = circuit_number, circuit.first_station, circuit.station_count
+    race.spacing, race.length = circuit.spacing, circuit.length
+    for index in range(world.cars.shape[1]):
+        car = world.cars[number, index]
+        car.plan_start = circuit.first_station * len(world.models) + car.kind * circuit.station_count
+
+
+@entry
+def point_races(world: World, circuits: Records, numbers: np.ndarray) -> None:
+    for race in range(len(numbers)):
+        point_at(world, race, circuits, numbers[race])

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,10 @@ from gt_race_env.physics.car import Car
 from gt_race_env.physics.model import MODEL, build_model
 from gt_race_env.physics.queue import new_queue
 from gt_race_env.race.driver import drive_cars
-from gt_race_env.race.plans import TrackTables, plan_for
+from gt_race_env.race.plans import TrackTables, point_races
 from gt_race_env.race.roster import new_roster
-from gt_race_env.race.starts import LEAST_LAP_PER_CAR, Venue, line_up, within_one_lap
-from gt_race_env.race.state import CAR, DRIVER, EVENT, RACE, World, event_capacity
-from gt_race_env.race.styles import Style
+from gt_race_env.race.starts import LEAST_LAP_PER_CAR
+from gt_race_env.race.state import CAR, EVENT, RACE, World, event_capacity
 from gt_race_env.race.tick import advance, begin_step
 from gt_race_env.track.ribbon import Track
 
@@ -77,80 +76,93 @@ class Stepper:
 
 
 class Simulation:
-    """Races with the same cars and rules, each on its own track."""
+    """Races with the same number of cars, each on its own track."""
 
-    def __init__(self, tracks: Sequence[Track], cars: Sequence[Car], names: list[str], steppers: int = 1) -> None:
-        self.cars, self.names = tuple(cars), names
-        self.tracks = list(tracks)
+    def __init__(
+        self,
+        tracks: Sequence[Track],
+        fields: Sequence[Sequence[Car]],
+        names: list[str],
+        steppers: int = 1,
+        pool: Sequence[Track] = (),
+    ) -> None:
+        """There is a race for each of `tracks`. `fields` and `pool` are the cars and circuits that a race may draw."""
+        self.fields, self.names, self._pool = fields, names, pool
+        self.kinds = list(dict.fromkeys(itertools.chain(*fields)))
         self.logs: list[list[Event]] = [[] for _ in tracks]
-        count, self._kinds = len(tracks), list(dict.fromkeys(cars))
-        self._adopt(self._tables_for(tracks))
-        self.world = World(
-            np.zeros(count, RACE),
-            np.zeros((count, len(cars)), CAR),
-            np.zeros((count, event_capacity(len(cars))), EVENT),
-            np.concatenate([build_model(car) for car in self._kinds]).view(MODEL),  # see TrackTables
-            *self._tables.arrays,
-        )
-        bounds = np.linspace(0, count, min(steppers, count) + 1).astype(int).tolist()
-        self.steppers = [Stepper(self.world, self.logs, slice(*ends)) for ends in itertools.pairwise(bounds)]
+        self._models = np.concatenate([build_model(car) for car in self.kinds]).view(MODEL)  # see TrackTables
+        self.tables = self._new_tables(tracks)
+        self.world = self.blank(len(tracks), self.tables)
+        self._point(tracks)
+        self._split(steppers)
 
-    def venue(self, track: Track) -> Venue:
-        if track in self._venues:
-            return self._venues[track]
-        return Venue(track, np.min([plan_for(track, car)["crowded_speed"] for car in set(self.cars)], axis=0))
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy gets new steppers, since their arrays are views that copying would detach."""
+        return vars(self) | {"steppers": len(self.steppers), "world": self.world[:2]}
 
-    def prepare(
-        self, track: Track, rules: np.ndarray, placements: np.ndarray, drivers: Sequence[Style | int], strict: bool
-    ) -> RaceCopy:
-        """A race at its start. `rules` is a RACE array of one; a driver is built in, or the number of a policy.
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._models = self._models.view(MODEL)  # kernels are slower to call with a copy of the dtype
+        races, cars = state["world"]
+        self.world = self.blank(len(races), self.tables)._replace(races=races.view(RACE), cars=cars.view(CAR))
+        self._split(state["steppers"])
 
-        With `strict`, a car inside a wall or another car is an error. The batch itself does not change.
-        """
-        tables = self._tables if track in self._venues else self._tables_for([track])
-        race, cars = rules.copy(), np.zeros((1, len(self.cars)), CAR)
-        tables.point_at(track, race, cars)
-        race["size"] = len(placements)
-        cars["kind"] = [self._kinds.index(car) for car in self.cars]
-        cars["mass"], cars["power"], cars["grip"] = self.world.models["mass"][cars["kind"]], 1.0, 1.0
-        cars["driver"], cars["policy"] = np.array(Style(), DRIVER), -1
-        for car, driver in zip(cars[0, race["driven"][0] :], drivers, strict=False):
-            if isinstance(driver, Style):
-                car["driver"], car["automatic"] = driver, True
-                race["has_bots"] = race["bots_due"] = True
-            else:
-                car["policy"] = driver
-        world = World(race, cars, self.world.events[:1], self.world.models, *tables.arrays)
-        blocked, blocker = line_up(world, within_one_lap(placements, track.length))
-        if strict and blocked >= 0:
-            obstacle = self.names[blocker] if blocker >= 0 else "the wall, or lies beyond it"
-            raise RaceError(f"The placement of {self.names[blocked]} overlaps {obstacle}. Change its s or offset.")
-        return RaceCopy(race, cars, (), track)
+    @property
+    def tracks(self) -> list[Track]:
+        """Each race's."""
+        return [self.tables.tracks[circuit] for circuit in self.world.races["circuit"].tolist()]
+
+    def track_of(self, race: int) -> Track:
+        return self.tables.tracks[self.world.races["circuit"][race]]
+
+    def cars_of(self, race: int) -> Sequence[Car]:
+        return self.fields[self.world.races["field"][race]]
+
+    def tables_with(self, tracks: Sequence[Track]) -> TrackTables:
+        """The present tables if they hold all of `tracks`, or else new ones. The pool always comes first."""
+        return self.tables if self.tables.numbers.keys() >= set(tracks) else self._new_tables(tracks)
+
+    def blank(self, count: int, tables: TrackTables) -> World:
+        """Races that are all zeros, apart from the batch."""
+        cars = len(self.names)
+        arrays = np.zeros(count, RACE), np.zeros((count, cars), CAR), np.empty((count, event_capacity(cars)), EVENT)
+        return World(*arrays, self._models, *tables.arrays)
+
+    def take(self, races: np.ndarray) -> World:
+        """A copy of some races, without the latest step's events."""
+        world = self.world
+        race_records = _as_bytes(world.races).take(races, 0).view(RACE)[:, 0]
+        return World(race_records, _as_bytes(world.cars).take(races, 0).view(CAR), *world[2:])
+
+    def put(self, races: np.ndarray, started: World, tables: TrackTables) -> None:
+        """Replace some races with ones that have just started. With new tables, it must be all of them."""
+        self._adopt(tables)
+        _as_bytes(self.world.races)[races] = _as_bytes(started.races)
+        _as_bytes(self.world.cars)[races] = _as_bytes(started.cars)
+        for race in races.tolist():
+            self.logs[race].clear()
 
     def copy_out(self, index: int) -> RaceCopy:
-        part = self.world.part(index, index + 1)
-        return RaceCopy(part.races.copy(), part.cars.copy(), tuple(self.logs[index]), self.tracks[index])
+        part = self.take(np.array([index]))
+        return RaceCopy(part.races, part.cars, tuple(self.logs[index]), self.track_of(index))
 
-    def copy_in(self, copies: dict[int, RaceCopy]) -> None:
-        """Replace some of the batch's races."""
-        for index, copy in copies.items():
-            self.tracks[index] = copy.track
-            self.logs[index][:] = copy.log
-            _as_bytes(self.world.races)[index] = _as_bytes(copy.race)
-            _as_bytes(self.world.cars)[index] = _as_bytes(copy.cars)
-        moved: Sequence[int] = list(copies)
-        if any(copy.track not in self._venues for copy in copies.values()):
-            self._adopt(self._tables_for(self.tracks))
-            self.world = World(*self.world[:4], *self._tables.arrays)
-            for stepper in self.steppers:
-                stepper.world = self.world.part(stepper.races.start, stepper.races.stop)
-            moved = range(len(self.tracks))
-        for index in moved:
-            self._tables.point_at(self.tracks[index], self.world.races[index], self.world.cars[index])
+    def copies(self, races: np.ndarray) -> dict[int, RaceCopy]:
+        part, tracks = self.take(races), self.tables.tracks
+        each = zip(races.tolist(), part.races[:, None], part.cars[:, None], part.races["circuit"].tolist(), strict=True)
+        return {at: RaceCopy(race, cars, tuple(self.logs[at]), tracks[circuit]) for at, race, cars, circuit in each}
+
+    def copy_in(self, copies: Sequence[RaceCopy]) -> None:
+        """Replace every race."""
+        tracks = [copy.track for copy in copies]
+        self._adopt(self.tables_with(tracks))
+        races, cars = _as_bytes(self.world.races), _as_bytes(self.world.cars)
+        for index, copy in enumerate(copies):
+            self.logs[index][:], races[index], cars[index] = copy.log, _as_bytes(copy.race), _as_bytes(copy.cars)
+        self._point(tracks)
 
     def builtin_actions(self, paces: np.ndarray) -> np.ndarray:
         """What the built-in driver would do in each driven car, by race."""
-        actions = np.empty((len(self.tracks), len(paces), 2), np.float32)
+        actions = np.empty((len(self.logs), len(paces), 2), np.float32)
         drive_cars(self.world, paces, actions)
         return actions
 
@@ -158,19 +170,28 @@ class Simulation:
         for stepper in self.steppers:
             stepper.close()
 
-    def _tables_for(self, tracks: Sequence[Track]) -> TrackTables:
-        for track in set(tracks):
-            if track.length < LEAST_LAP_PER_CAR * len(self.cars):
+    def _split(self, steppers: int) -> None:
+        bounds = np.linspace(0, len(self.logs), min(steppers, len(self.logs)) + 1).astype(int).tolist()
+        self.steppers = [Stepper(self.world, self.logs, slice(*ends)) for ends in itertools.pairwise(bounds)]
+
+    def _new_tables(self, tracks: Sequence[Track]) -> TrackTables:
+        tracks, cars = list(dict.fromkeys([*self._pool, *tracks])), len(self.names)
+        for track in tracks:
+            if track.length < LEAST_LAP_PER_CAR * cars:
                 raise RaceError(
-                    f"Track {track.name!r} is {track.length:.0f} m long, too short for {len(self.cars)} cars: "
+                    f"Track {track.name!r} is {track.length:.0f} m long, too short for {cars} cars: "
                     f"each needs {LEAST_LAP_PER_CAR:.0f} m. Use fewer cars, or load it with a greater `scale`."
                 )
-        return TrackTables(tracks, self.cars)
+        return TrackTables(tracks, self.kinds)
 
     def _adopt(self, tables: TrackTables) -> None:
-        self._tables = tables
-        self._venues: dict[Track, Venue] = {}
-        self._venues = {track: self.venue(track) for track in tables.tracks}
+        if tables is not self.tables:
+            self.tables, self.world = tables, World(*self.world[:4], *tables.arrays)
+            for stepper in self.steppers:
+                stepper.world = self.world.part(stepper.races.start, stepper.races.stop)
+
+    def _point(self, tracks: Sequence[Track]) -> None:
+        point_races(self.world, self.tables.circuits, np.array([self.tables.numbers[track] for track in tracks]))
 
 
 def _as_bytes(records: np.ndarray) -> np.ndarray:

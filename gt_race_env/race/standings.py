@@ -3,10 +3,10 @@
 from gt_race_env.kernels.jit import Record, inline, kernel
 from gt_race_env.kernels.lanes import clamp
 from gt_race_env.physics.constants import TICK
+from gt_race_env.race.endings import bots_race_on
 from gt_race_env.race.state import FINISHED, RETIRED, Heat, plan_at
 from gt_race_env.race.stewards.conduct import pace_of
 from gt_race_env.race.stewards.incidents import time_owed
-from gt_race_env.race.tick import bots_race_on
 
 _LIKELY_PACE = (0.7, 1.0)  # of par speed, for the rest of a race
 

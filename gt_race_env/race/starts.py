@@ -1,145 +1,120 @@
-"""Where cars start: the three kinds of start, and placements that the caller gives."""
+"""The formations in which cars start, and the starts and scenarios that users name."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gt_race_env import checks
-from gt_race_env.errors import RaceError
-from gt_race_env.kernels.jit import Records, entry, inline
-from gt_race_env.kernels.lanes import vec
-from gt_race_env.physics.chassis import place
-from gt_race_env.physics.proximity import LEFT, RIGHT, box_of, least_gap, wall_beside, wall_gap
-from gt_race_env.race.neighbours import relink
-from gt_race_env.race.state import RUNNING, SAME_STRETCH, Heat, World, gap_to, heat_of, model_of
-from gt_race_env.race.stewards.conduct import clear_record, is_off_course
-from gt_race_env.race.timing import update_order
-from gt_race_env.track.ribbon import Track
+from gt_race_env.kernels.jit import Record, Records, inline, kernel
+from gt_race_env.kernels.lanes import minimum
+from gt_race_env.race.draws import below, uniform
+from gt_race_env.race.placements import safe_speed
+from gt_race_env.race.state import Heat
 
-MAX_PLACED_SPEED = 120.0  # m/s
-LEAST_LAP_PER_CAR = 16.0  # m; every kind of start fits in this
+LEAST_LAP_PER_CAR = 16.0  # m; every formation fits in this
 _POLE = 6.0  # m behind the line
 _GRID_GAP = 8.0  # m from one slot to the next, on alternate sides
 _ROLLING_GAP = 12.0
 _ROLLING_SPEED = 25.0  # m/s
 _GRID_LANE = 0.45  # of the room to the edge
+_GRID_SCATTER = 0.08  # m along the road, each way
+_GRID_LANE_SCATTER = 0.04
 _SPREAD_GAP = 40.0  # m, where the lap has room for it
-_SPREAD_LANE = 0.7
-_SPREAD_PACE = (0.6, 0.9)  # of the built-in driver's speed off the racing line
-_HALF_CAR = 1.3  # m, half the widest car
+_SPREAD_PACE = (0.6, 0.9)  # of the safe speed
+PACK_GAP = (12.0, 35.0)  # m between consecutive cars
+PACK_LANE = 0.7
+PACK_PACE = (0.7, 0.95)
+_PACE_SCATTER = 0.05
+_TOW_GAP = (12.0, 25.0)
+_TOW_LANE = 0.35
+_CORNER_APPROACH = (120.0, 220.0)  # m from the front of the pack to the apex
+_STRAIGHT_RUN_UP = 30.0  # m from the corner that begins the straight to the last car
 
-PLACEMENT = np.dtype([("s", "f8"), ("offset", "f8"), ("speed", "f8"), ("heading", "f8")])
-PLACEMENT_KEYS = ("s", "offset", "speed", "heading")
-
-
-class Venue(NamedTuple):
-    """What a start needs to know about the track."""
-
-    track: Track
-    safe_speed: np.ndarray  # m/s by station, which every car in the field can carry off the racing line
-
-    def placements(self, s: np.ndarray, lane: np.ndarray, pace: Any) -> np.ndarray:
-        """Cars at `s`, a share `lane` of the way to the left edge (negative: right), at a share of the safe speed."""
-        stations = self.track.stations
-        index = np.floor(s / self.track.spacing).astype(np.intp) % len(stations)
-        room = np.where(lane > 0, stations["left_width"][index], stations["right_width"][index]) - _HALF_CAR
-        placements = np.zeros(len(s), PLACEMENT)
-        placements["s"], placements["offset"] = s, lane * np.maximum(room, 0.0)
-        placements["speed"] = pace * self.safe_speed[index]
-        return placements
+GRID, ROLLING, SHUFFLED_GRID, SPREAD, PACK, CHASE, SLIPSTREAM, CHICANE, RESTART, GIVEN = range(10)
+STARTS = {
+    "grid": GRID,
+    "rolling": ROLLING,
+    "spread": SPREAD,
+    "shuffled_grid": SHUFFLED_GRID,
+    "pack": PACK,
+    "chase": CHASE,
+}
 
 
-Start = Callable[[Venue, int, np.random.Generator], np.ndarray]
+class Scenario(NamedTuple):
+    formation: int
+    bots: int | None  # None takes all of the env's bots
 
 
-def _two_columns(venue: Venue, count: int, gap: float, pace: float) -> np.ndarray:
-    slot = np.arange(count)
-    return venue.placements(-_POLE - gap * slot, _GRID_LANE * (1 - 2 * (slot % 2)), pace)
-
-
-def grid(venue: Venue, count: int, random: np.random.Generator) -> np.ndarray:
-    return _two_columns(venue, count, _GRID_GAP, 0.0)
-
-
-def rolling(venue: Venue, count: int, random: np.random.Generator) -> np.ndarray:
-    placements = _two_columns(venue, count, _ROLLING_GAP, 1.0)
-    placements["speed"] = min(placements["speed"].min(), _ROLLING_SPEED)
-    return placements
-
-
-def spread(venue: Venue, count: int, random: np.random.Generator) -> np.ndarray:
-    length = venue.track.length
-    gap = min(_SPREAD_GAP, length / count)
-    where, lane, pace = random.random((3, count))
-    s = where * (length - gap * count) + gap * where.argsort().argsort() + random.random() * length
-    slowest, fastest = _SPREAD_PACE
-    return venue.placements(s % length, _SPREAD_LANE * (2 * lane - 1), slowest + (fastest - slowest) * pace)
-
-
-STARTS: dict[str, Start] = {"grid": grid, "rolling": rolling, "spread": spread}
-
-
-def read_placements(cars: Any, names: list[str]) -> np.ndarray:
-    """Placements from the caller's list of dicts, one for each of the named cars."""
-    if not checks.is_list(cars):
-        raise RaceError(f'"cars" must be a list with a dict for each car, such as {{"s": 120.0}}, not {cars!r}.')
-    placements = np.zeros(len(names), PLACEMENT)
-    for index, (name, given) in enumerate(zip(names, checks.one_each('"cars"', cars, len(names), "cars"), strict=True)):
-        checks.mapping(f"the placement of {name}", given, PLACEMENT_KEYS)
-        if "s" not in given:
-            raise RaceError(f'The placement of {name} needs "s", its metres along the centre line.')
-        placements[index] = tuple(checks.finite(f"{key} of {name}", given.get(key, 0.0)) for key in PLACEMENT_KEYS)
-        checks.number(f"heading of {name}, in radians,", given.get("heading", 0.0), -math.tau, math.tau)
-        checks.number(f"speed of {name}", given.get("speed", 0.0), -MAX_PLACED_SPEED, MAX_PLACED_SPEED)
-    return placements
+SCENARIOS = {
+    "alone": Scenario(SPREAD, 0),
+    "traffic_1": Scenario(PACK, 1),
+    "traffic_2": Scenario(PACK, 2),
+    "traffic_3": Scenario(PACK, 3),
+    "traffic_7": Scenario(PACK, 7),
+    "grid": Scenario(SHUFFLED_GRID, None),
+    "slipstream": Scenario(SLIPSTREAM, 1),
+    "chicane": Scenario(CHICANE, 3),
+    "restart": Scenario(RESTART, None),
+}
 
 
 @inline
-def _first_obstruction(heat: Heat) -> tuple[int, int]:
-    for index in range(heat.race.size):
-        car, model = heat.cars[index], model_of(heat, index)
-        station, box = heat.ribbon.stations[car.station], box_of(car, model)
-        if not -station.right_wall < car.offset < station.left_wall:
-            return index, -1
-        for side in (LEFT, RIGHT):
-            if wall_gap(box, wall_beside(car, model, heat.ribbon, side)) < 0.0:
-                return index, -1
-        for other_index in range(index):
-            other = heat.cars[other_index]
-            gap = least_gap(box, box_of(other, model_of(heat, other_index)), vec(0.0, 0.0, 0.0))
-            if gap < 0.0 and abs(gap_to(heat, car, other)) < SAME_STRETCH:
-                return index, other_index
-    return -1, -1
+def _two_columns(heat: Heat, spots: Records, rolling: bool) -> None:
+    race, speed = heat.race, _ROLLING_SPEED if rolling else 0.0
+    for slot in range(race.size):
+        spot = spots[slot]
+        spot.s = uniform(race, -_GRID_SCATTER, _GRID_SCATTER) - _POLE - slot * (_ROLLING_GAP if rolling else _GRID_GAP)
+        spot.lane = uniform(race, -_GRID_LANE_SCATTER, _GRID_LANE_SCATTER) + _GRID_LANE * (1 - 2 * (slot % 2))
+        speed = minimum(speed, safe_speed(heat, spot.s))
+    for slot in range(race.size):
+        spots[slot].speed = speed
 
 
-@entry
-def line_up(world: World, placements: Records) -> tuple[int, int]:
-    """Put zeroed cars at their places in the world's only race.
-
-    Returns a car that is inside something, and the car that it is inside or -1 for a wall; or -1 twice.
-    """
-    heat = heat_of(world, 0)
-    for index in range(heat.race.size):
-        car, start = heat.cars[index], placements[index]
-        model = model_of(heat, index)
-        car.half_length, car.radius, car.queue_row = model.half_size[0], model.radius, -1
-        heat.race.by_s[index] = heat.race.by_place[index] = index
-        place(car, model, heat.ribbon, start.s, start.offset, start.speed, start.heading)
-        car.number, car.status = index, RUNNING
-        car.line_crossings = -1 if start.s < 0.0 else 0
-        car.progress = car.progress_before = car.furthest = car.line_crossings * heat.ribbon.length + car.s
-        car.lap_valid = start.s <= 0.0  # a lap begun part of the way round sets no time
-        car.went_off = is_off_course(car)
-        clear_record(heat, car)
-    relink(heat)
-    update_order(heat)
-    return _first_obstruction(heat)
+@inline
+def _spread(heat: Heat, spots: Records) -> None:
+    """The gaps are exponential, as those between uniform points are, with a least size."""
+    race, length, total = heat.race, heat.ribbon.length, 0.0
+    for slot in range(race.size):
+        total += 1e-9 - math.log(1.0 - uniform(race, 0.0, 1.0))
+        spots[slot].s = total
+    gap, shift = minimum(_SPREAD_GAP, length / race.size), uniform(race, 0.0, length)
+    for slot in range(race.size):
+        spot = spots[slot]
+        spot.s = (spot.s / total * (length - gap * race.size) + gap * slot + shift) % length
+        spot.lane, spot.pace = uniform(race, -PACK_LANE, PACK_LANE), uniform(race, *_SPREAD_PACE)
 
 
-def within_one_lap(placements: np.ndarray, length: float) -> np.ndarray:
-    """A copy whose `s` is less than a lap from the start line, on the side that it was given."""
-    wrapped = placements.copy()
-    wrapped["s"] = np.fmod(placements["s"], length)
-    return wrapped
+@inline
+def _pack(heat: Heat, spots: Records, formation: int, circuit: Record) -> None:
+    """Cars at much the same pace, with the first spot at the back."""
+    race, length, in_line = heat.race, heat.ribbon.length, formation == SLIPSTREAM
+    least_gap, most_gap = _TOW_GAP if in_line else PACK_GAP
+    pace, tow_lane, span = uniform(race, *PACK_PACE), uniform(race, -_TOW_LANE, _TOW_LANE), 0.0
+    for slot in range(race.size):
+        spot = spots[slot]
+        span += minimum(uniform(race, least_gap, most_gap), length / race.size) if slot else 0.0
+        spot.s, spot.pace = span, pace - uniform(race, 0.0, _PACE_SCATTER)
+        spot.lane = tow_lane if in_line else uniform(race, -PACK_LANE, PACK_LANE)
+    front = uniform(race, 0.0, length)
+    if in_line:
+        front = circuit.straight_start + _STRAIGHT_RUN_UP + span
+    elif formation == CHICANE:
+        front = circuit.chicane_entry - uniform(race, *_CORNER_APPROACH)
+    for slot in range(race.size):
+        spots[slot].s += front % length - span  # a pack that spans the line stays on one lap
+
+
+@kernel
+def form_up(heat: Heat, formation: int, circuit: Record, spots: Records, slots: np.ndarray) -> None:
+    """Fill zeroed `spots`. `slots` has each car's spot, and is shuffled if the formation has any order."""
+    if formation <= SHUFFLED_GRID:
+        _two_columns(heat, spots, formation == ROLLING)
+    elif formation == SPREAD:
+        _spread(heat, spots)
+    else:
+        _pack(heat, spots, formation, circuit)
+    in_order = formation <= ROLLING or formation == SLIPSTREAM
+    for last in range(1, 0 if in_order else heat.race.driven if formation == CHASE else heat.race.size):
+        other = below(heat.race, last + 1)
+        slots[last], slots[other] = slots[other], slots[last]

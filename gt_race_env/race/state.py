@@ -41,6 +41,10 @@ _CONTROL_FIELDS: list[tuple] = [
     ("ghost", "?"),
     ("automatic", "?"),  # the built-in driver drives it
     ("policy", "i8"),  # the number of the policy that drives this bot, or -1
+    ("member", "i4"),  # this bot's driver's place in the population that it was drawn from, or -1
+    ("first_step", "i8"),  # of its episode; 0 unless it has respawned
+    ("returning", "?"),  # it was retired, and is due to respawn
+    ("retiring", "?"),  # the caller has retired it since the last step
     ("wanted_steering", "f8"),
     ("wanted_pedal", "f8"),
     ("team", "i8"),
@@ -119,6 +123,7 @@ _INCIDENT_FIELDS: list[tuple] = [
 
 _STEP_FIELDS: list[tuple] = [
     ("was_racing", "?"),  # at the start of the step
+    ("active", "?"),  # the step belongs to its episode
     ("was_ghost", "?"),  # this and the next two: at any tick of the step
     ("went_off", "?"),
     ("unsporting", "?"),
@@ -172,11 +177,16 @@ RACE = np.dtype(
         ("has_bots", "?"),  # that the built-in driver drives
         ("bots_due", "?"),  # they must decide before the next tick
         ("over", "?"),  # every driven car is done, or time is up
+        ("waiting", "?"),  # it has just started again, and sits out the step in which it did
         ("size", "i8"),  # cars that started; any further slots are absent
         ("driven", "i8"),  # the first cars, which the caller drives
         ("event_count", "i8"),  # in this step
         ("scenario", "i8"),  # its number in the env's mix
-        ("noise_seed", "u8"),
+        ("circuit", "i4"),  # its number in the tables
+        ("field", "i4"),  # which choice of cars it drew
+        ("seed", "u8"),
+        ("random_state", "u8"),
+        ("noise", "f8"),  # the standard deviation of that on observations
         ("laps", "i8"),  # 0 with no chequered flag
         ("max_steps", "i8"),
         ("ticks_per_step", "i8"),
@@ -186,6 +196,7 @@ RACE = np.dtype(
         ("retire_on_wall", "?"),
         ("retire_on_car", "?"),
         ("retire_on_off_course", "?"),
+        ("respawn", "?"),
         ("contact_car_ticks", "i8"),  # how many went through PyBullet
     ],
     align=True,

@@ -8,10 +8,10 @@ import numpy as np
 from gt_race_env.kernels.jit import Records, entry, inline
 from gt_race_env.kernels.lanes import WIDTH, clamp
 from gt_race_env.physics.chassis import apply_forces, fly
-from gt_race_env.physics.constants import TICK
 from gt_race_env.physics.queue import WALL_BIT, ContactQueue, read_car
 from gt_race_env.race.contacts import queue_contacts
-from gt_race_env.race.neighbours import feel_traffic, relink, update_ring
+from gt_race_env.race.endings import finish_step
+from gt_race_env.race.neighbours import feel_traffic, update_ring
 from gt_race_env.race.recovery import ghost_pedal, is_clear, needs_recovery, recover
 from gt_race_env.race.roster import Roster, enlist, pack_at, pad, races_per_tile
 from gt_race_env.race.state import (
@@ -21,14 +21,13 @@ from gt_race_env.race.state import (
     MAX_ACTION_DELAY,
     MOVING,
     PUSHING,
-    RETIRED,
     RUNNING,
     Heat,
     World,
     heat_of,
 )
 from gt_race_env.race.stewards import conduct, incidents, limits
-from gt_race_env.race.timing import complete_lap, update_order, update_progress
+from gt_race_env.race.timing import complete_lap, update_progress
 
 _ANY_KIND = -1
 
@@ -40,6 +39,9 @@ def begin_step(world: World, actions: np.ndarray) -> bool:
     for race_index in range(len(world.races)):
         race = world.races[race_index]
         race.event_count = 0
+        if race.waiting:
+            race.waiting = False
+            continue
         bots_due |= race.bots_due
         race.ticks_left = 0 if race.over else race.ticks_per_step
         race.step += not race.over
@@ -49,6 +51,7 @@ def begin_step(world: World, actions: np.ndarray) -> bool:
                 car.wanted_steering = clamp(actions[race_index, index, 0], -1.0, 1.0)
                 car.wanted_pedal = clamp(actions[race_index, index, 1], -1.0, 1.0)
             car.was_racing, car.was_ghost = car.status == RUNNING and not race.over, car.ghost
+            car.active, car.retiring = car.was_racing or (car.retiring and not race.over), False
             car.progress_before, car.laps_before, car.penalty_before = car.progress, car.laps, car.penalty
             car.went_off, car.unsporting, car.cars_hit = False, False, 0
             car.fair_progress = car.off_course_time = car.wall_time = 0.0
@@ -117,38 +120,6 @@ def _apply_rules(heat: Heat) -> None:
 
 
 @inline
-def bots_race_on(heat: Heat) -> bool:
-    """Whether a race that is over for its driven cars still has bots to bring to the flag, for the classification."""
-    running = False
-    for index in range(heat.race.size):
-        running |= heat.cars[index].status == RUNNING
-    return running and heat.race.laps > 0 and heat.race.step < heat.race.max_steps
-
-
-@inline
-def _finish_step(heat: Heat) -> None:
-    race, anyone_running, retired = heat.race, False, False
-    for index in range(race.driven):
-        car = heat.cars[index]
-        if car.status == RUNNING and (
-            (race.retire_on_wall and car.wall_time > 0.0)
-            or (race.retire_on_car and car.cars_hit != 0)
-            or (race.retire_on_off_course and car.went_off)
-        ):
-            car.status, car.finish_time, retired = RETIRED, race.tick * TICK, True
-        anyone_running |= car.status == RUNNING
-    if retired:
-        relink(heat)
-    race.over = not anyone_running or race.step >= race.max_steps
-    if race.over and not bots_race_on(heat):
-        for index in range(race.size):
-            incidents.settle_incidents(heat, index, True)
-    for index in range(race.size):
-        limits.log_track_limits(heat, index)
-    update_order(heat)
-
-
-@inline
 def _list_cars(world: World, roster: Roster, tile: range, stage: int, kind: int) -> int:
     """List the running cars of one kind whose races are at this stage of a tick."""
     count = 0
@@ -201,7 +172,7 @@ def _finish_ticks(world: World, roster: Roster, tile: range) -> bool:
         if race.stage == MOVING:
             race.stage, more = BETWEEN_TICKS, more or race.ticks_left > 0
             if race.ticks_left == 0:
-                _finish_step(heat_of(world, race_index))
+                finish_step(heat_of(world, race_index))
     return more
 
 

@@ -75,7 +75,9 @@ def drive(env: VectorRaces, drivers: Any, slowest_pace: float = 0.0) -> Iterator
                 actions[in_style] = batch.actions_in_styles(styles)[in_style]
             actions = batch.actions.from_controls(actions.reshape(-1, 2))
             step = Step(actions, *env.step(actions))
-            seen, ended = step.observations, (step.terminations | step.truncations).all()
+            seen, ended = step.observations, step.infos["race_over"].all()
+            if batch.options.respawn and step.infos["respawn"].any():
+                seen, _ = env.reset(options={"reset_mask": step.infos["respawn"]})
             yield step
 
     return steps()  # not a generator itself, so that a mistake is refused at the call

@@ -10,7 +10,6 @@ from gt_race_env import checks
 from gt_race_env.core.options import MAX_LAPS
 from gt_race_env.core.seeds import MAX_SEED
 from gt_race_env.envs.vector import VectorRaces
-from gt_race_env.race.starts import PLACEMENT_KEYS
 from gt_race_env.running.runner import Race, run_races
 
 SLOWEST_PACE = 1 / 3  # of par speed
@@ -64,10 +63,9 @@ def time_trials(driver: Any, runs: int = 16, *, laps: int = 3, seed: int = 0, **
     """
 
     def flying_start(env: VectorRaces, run: int) -> dict[str, Any]:
-        random, venue = np.random.default_rng([seed, run]), env.batch.simulation.venue(env.tracks[run])
-        s, lane = venue.track.length - random.uniform(*_RUN_UP, 1), random.uniform(-_START_LANE, _START_LANE, 1)
-        (placement,) = venue.placements(s, lane, random.uniform(*_START_PACE)).tolist()
-        return {"cars": [dict(zip(PLACEMENT_KEYS, placement, strict=True))]}
+        random = np.random.default_rng([seed, run])
+        s, lane = env.tracks[run].length - random.uniform(*_RUN_UP), random.uniform(-_START_LANE, _START_LANE)
+        return {"cars": [{"s": s, "lane": lane, "pace": random.uniform(*_START_PACE)}]}
 
     races = run_races(
         [driver],

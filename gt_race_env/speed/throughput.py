@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gt_race_env.core.batch import EPISODE_SECONDS, RaceBatch
+from gt_race_env.core.batch import RaceBatch
+from gt_race_env.core.starter import EPISODE_SECONDS
 from gt_race_env.physics.constants import TICKS_PER_SECOND
 from gt_race_env.speed.cases import INTERFACES, Case
 from gt_race_env.speed.loops import BUILT_IN, STEP_SECONDS, Loop

@@ -5,8 +5,9 @@ import statistics
 
 import numpy as np
 
-from gt_race_env.kernels.jit import entry, inline
+from gt_race_env.kernels.jit import entry
 from gt_race_env.kernels.lanes import clamp
+from gt_race_env.race.draws import GOLDEN_STEP, scramble
 from gt_race_env.race.state import MAX_CARS, World
 from gt_race_env.task.groups.base import BOUND
 
@@ -21,24 +22,17 @@ def normal_quantiles() -> np.ndarray:
     return np.array([statistics.NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)], np.float32)
 
 
-@inline
-def _scramble(value: np.uint64) -> np.uint64:
-    """The SplitMix64 finaliser."""
-    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return value ^ (value >> np.uint64(31))
-
-
 @entry
-def add_noise(world: World, observers: np.ndarray, out: np.ndarray, deviation: float, quantiles: np.ndarray) -> None:
+def add_noise(world: World, observers: np.ndarray, out: np.ndarray, quantiles: np.ndarray) -> None:
     for race_index in range(len(world.races)):
         race = world.races[race_index]
-        for slot in range(len(observers)):
+        deviation = race.noise
+        for slot in range(len(observers) if deviation else 0):
             row = out[race_index, slot]
-            counter = _scramble(race.noise_seed + np.uint64(race.tick * MAX_CARS + observers[slot]))
+            counter = scramble(race.seed + np.uint64(race.tick * MAX_CARS + observers[slot]))
             for first in range(0, len(row), _DRAWS_PER_HASH):
-                counter += np.uint64(0x9E3779B97F4A7C15)
-                bits = _scramble(counter)
+                counter += np.uint64(GOLDEN_STEP)
+                bits = scramble(counter)
                 for column in range(first, min(first + _DRAWS_PER_HASH, len(row))):
                     draw = quantiles[bits & np.uint64((1 << _QUANTILE_BITS) - 1)]
                     row[np.uintp(column)] = clamp(row[np.uintp(column)] + deviation * draw, -BOUND, BOUND)

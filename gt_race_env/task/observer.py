@@ -24,10 +24,10 @@ class Observer:
     """Observes some cars of every race."""
 
     def __init__(
-        self, groups: Any, options: Mapping[str, Any] | None, cars: np.ndarray, sample: World, noise: float = 0.0
+        self, groups: Any, options: Mapping[str, Any] | None, cars: np.ndarray, sample: World, noisy: bool = False
     ) -> None:
         """`sample` is a started race, on which users' functions are tried to learn their sizes."""
-        self._cars, self._noise = cars, noise
+        self._cars, self.noisy = cars, noisy
         self._features: list[tuple[FeatureGroup, int]] = []
         self._images: dict[str, ImageGroup] = {}
         self.groups = _build_groups(checks.as_list(groups), options or {}, sample)
@@ -70,8 +70,8 @@ class Observer:
     def write(self, world: World, out: Observations) -> None:
         for group, column in self._features:
             group.write(world, self._cars, out[FLAT], column)
-        if self._noise and self.size:
-            add_noise(world, self._cars, out[FLAT], self._noise, normal_quantiles())
+        if self.noisy and self.size:
+            add_noise(world, self._cars, out[FLAT], normal_quantiles())
         for name, image in self._images.items():
             image.draw(world, self._cars, out[name])
 

@@ -11,7 +11,7 @@ import pytest
 
 import gt_race_env
 from gt_race_env.core.options import OPTION_NAMES
-from gt_race_env.race.scenarios import SCENARIOS
+from gt_race_env.race.starts import SCENARIOS
 from gt_race_env.race.state import EVENT_NAMES
 
 ROOT = Path(__file__).parents[2]

@@ -62,11 +62,14 @@ def test_autoreset_matches_gymnasiums_own_vector_env(mode, observation):
     theirs = gymnasium.make_vec(ID, 4, "sync", {"autoreset_mode": mode}, **options)
     assert ours.metadata["autoreset_mode"] is mode
     assert_equal(ours.reset(seed=5), theirs.reset(seed=5))
-    ends = np.zeros(2, int)
+    ends, ended = np.zeros(2, int), np.zeros(4, bool)
     for actions in reckless(70, 4):
         (*got, infos), (*expected, expected_infos) = ours.step(actions), theirs.step(actions)
         assert_equal(got, expected)
+        if mode is AutoresetMode.NEXT_STEP:
+            expected_infos["active"] = ~ended  # Gymnasium does not say which steps it ignored
         assert_equal(masked(infos), masked(expected_infos))
+        ended = got[2] | got[3]
         assert [part.dtype for part in got[1:]] == [part.dtype for part in expected[1:]]
         ends += got[2].sum(), got[3].sum()
     assert ends.all()
@@ -98,7 +101,7 @@ def test_final_infos_survive_conversion_to_a_list():
     assert infos[1]["final_info"]["reward_progress"] > 0
 
 
-@pytest.mark.parametrize(("max_cycles", "last_flags"), [(9, [True, True]), (3, [True, False])])
+@pytest.mark.parametrize(("max_cycles", "last_flags"), [(9, [False, True]), (3, [False, False])])
 def test_a_slot_that_is_done_early_idles_until_its_race_ends(max_cycles, last_flags):
     env = gt_race_env.vector_env(2, num_cars=2, track="club", laps=1, max_cycles=max_cycles)
     env.reset(options=before_the_flag(env, 1, 13))
@@ -108,12 +111,13 @@ def test_a_slot_that_is_done_early_idles_until_its_race_ends(max_cycles, last_fl
     for _, rewards, *_, infos in steps[1:]:
         assert rewards[::2].tolist() == [0, 0] and (rewards[1::2] > 0).all()
         assert infos["active"].tolist() == [False, True] * 2
-    assert not any(step[2].any() or step[3].any() for step in steps[:-1])
-    _, _, terminations, truncations, _ = steps[-1]
+    assert terminations.tolist() == [True, False] * 2 and not truncations.any()
+    assert not any(step[2].any() or step[3].any() or step[4]["race_over"].any() for step in steps[1:-1])
+    _, _, terminations, truncations, infos = steps[-1]
     assert terminations.tolist() == last_flags * 2
-    assert (terminations != truncations).all()
+    assert (terminations | truncations).tolist() == [False, True] * 2 and infos["race_over"].all()
     assert env.results(1)[0]["status"] == "finished"
-    assert env.step(np.zeros((4, 2)))[-1]["active"].all()
+    assert [env.step(np.zeros((4, 2)))[-1]["active"].sum() for _ in range(2)] == [0, 4]
 
 
 def test_what_a_batch_returns_is_the_callers_to_keep_and_change():

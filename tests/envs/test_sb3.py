@@ -61,10 +61,11 @@ def test_only_the_cars_still_racing_at_the_time_limit_are_bootstrapped():
     env = gt_race_env.sb3_env(num_cars=2, track="club", laps=1, max_cycles=2)
     env.set_options(before_the_flag(env, 1, 50))
     env.reset()
-    assert env.step(np.zeros((2, 2)))[2].tolist() == [False, False]
+    _, _, dones, infos = env.step(np.zeros((2, 2)))
+    assert dones.tolist() == [True, False] and not infos[0]["TimeLimit.truncated"]
     _, rewards, dones, infos = env.step(np.zeros((2, 2)))
-    assert dones.tolist() == [True, True]
-    assert [(info["active"], info["TimeLimit.truncated"]) for info in infos] == [(False, False), (True, True)]
+    assert dones.tolist() == [False, True] and infos[1]["TimeLimit.truncated"]
+    assert [info["active"] for info in infos] == [False, True]
     assert rewards[0] == 0
 
 
