@@ -50,7 +50,7 @@ def test_a_culprit_gives_back_what_its_victim_lost_and_the_victim_pays_nothing()
 
 def test_a_victim_cannot_punish_its_culprit_by_lingering():
     def linger(step, env):
-        crawling = 25 < step < 325 and env.telemetry()["speed"][1] > 3
+        crawling = 25 < step < 375 and env.telemetry()["speed"][1] > 3
         return barge(step, env) | ({"car_1": (env.builtin_actions()["car_1"][0], -1)} if crawling else {})
 
     prompt, lingering = (race_with(SIDE_BY_SIDE, each)[1] for each in (barge, linger))
