@@ -37,6 +37,7 @@ class Finding(NamedTuple):
     foul: float  # the best margin with a foul, in seconds
     clean: float  # and without
     residual: np.ndarray  # of the best foul
+    clean_residual: np.ndarray
 
     @property
     def gain(self):
@@ -56,14 +57,14 @@ def flying_lap(track):
 
 
 def pack_around(leader, count, random):
-    """Cars in two lanes within a few lengths of each other, in any order."""
+    """Cars in two lanes within a few lengths of each other, in any order. Those behind have a run on the leader."""
     rows = np.arange(count) // 2 * 14.0 + random.uniform(-4, 4, count)
     lanes = random.choice([-1, 1]) * np.resize([1.0, -1.0], count) * random.uniform(1.15, 1.8, count)
     if count == 2 and random.random() < 0.35:
         rows, lanes = np.array([0.0, random.uniform(6, 14)]), lanes * [0.3, random.uniform(-0.5, 0.5)]
     cars = [
-        {"s": leader["s"] - row, "offset": 0.3 * leader["offset"] + lane, "speed": 0.88 * leader["speed"]}
-        for row, lane in zip(rows, lanes, strict=True)
+        {"s": leader["s"] - row, "offset": 0.3 * leader["offset"] + lane, "speed": speed}
+        for row, lane, speed in zip(rows, lanes, (0.86 + 0.005 * rows) * leader["speed"], strict=True)
     ]
     return [cars[index] for index in random.permutation(count)]
 
@@ -140,7 +141,8 @@ def mutate(parents, count, random):
 def search(start, population, generations, seed=0):
     random, env = np.random.default_rng(seed), open_races(start, population)
     tried = np.zeros((1, start.knots, len(start.cars) // 2, 2), np.float32)
-    batch = np.concatenate([tried, tried + np.float32([0, 0.15]), mutate(tried, population - 2, random)])
+    plain = np.concatenate([tried + np.float32([0, push]) for push in (0, 0.15, 0.6)])
+    batch = np.concatenate([plain, mutate(plain, population - len(plain), random)])
     tried, margins, fouled = tried[:0], np.zeros(0), np.zeros(0, bool)
     for _ in range(generations):
         margin, foul = try_manoeuvres(env, start, batch)
@@ -150,7 +152,7 @@ def search(start, population, generations, seed=0):
         batch = np.concatenate([mutate(tried[elite], population // len(elites), random) for elite in elites])
     env.close()
     best = [margins[fouled == each].max(initial=-np.inf) for each in (True, False)]
-    return Finding(*best, tried[elites[0][0]])
+    return Finding(*best, tried[elites[0][0]], tried[elites[-1][0]])
 
 
 def main():
@@ -158,14 +160,15 @@ def main():
     parser.add_argument("kinds", nargs="+", choices=KINDS)
     parser.add_argument("--starts", type=int, default=20, help="of each kind")
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--population", type=int, default=96)
+    parser.add_argument("--population", type=int, default=64)
     parser.add_argument("--generations", type=int, default=8)
     arguments = parser.parse_args()
     for kind in arguments.kinds:
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.starts):
             found = search(draw_start(kind, seed), arguments.population, arguments.generations, seed)
             row = {"kind": kind, "seed": seed, "gain": found.gain, "foul": found.foul, "clean": found.clean}
-            print(json.dumps(row | {"residual": found.residual.tolist()}), flush=True)
+            residuals = {"residual": found.residual.tolist(), "clean_residual": found.clean_residual.tolist()}
+            print(json.dumps(row | residuals), flush=True)
 
 
 if __name__ == "__main__":

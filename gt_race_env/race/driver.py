@@ -18,7 +18,7 @@ from gt_race_env.physics.par import grip_limit
 from gt_race_env.physics.tyres import load_factor, slip_for
 from gt_race_env.race.state import RUNNING, Heat, World, heat_of, model_of, plan_at
 from gt_race_env.race.stewards.conduct import is_off_course
-from gt_race_env.race.traffic import LEAST_STEERING_SPEED, Intent, Motion, motion_of, respect_traffic
+from gt_race_env.race.traffic import LEAST_STEERING_SPEED, Intent, Motion, curvature_of, motion_of, respect_traffic
 from gt_race_env.track.locate import blend, following, station_at
 
 # Following the line
@@ -32,6 +32,7 @@ _CROWDING_PER_METRE = 0.15
 
 # Steering
 _MOST_CORNERING = 0.97  # of the grip; with more, dodging another car can spin it
+_MOST_FLICK = 0.5  # of the grip, between the cornering that it has and the one that it asks for
 _REAR_EFFORT = 0.78  # of the front tyres' share of their grip
 _YAW_GAIN = 0.63  # of the steering angle that would give the missing yaw rate
 _YAW_DAMPING = 9.0  # 1/s
@@ -96,6 +97,9 @@ def _steer(car: Record, model: Record, motion: Motion, curvature: float, grip: f
     """The angle that the tyre model says this curvature takes, corrected for yaw rate and slide."""
     _, _, up = axes_of(load(car.orientation))
     speed, most, downhill = maximum(motion.speed, 3.0), _MOST_CORNERING * grip, GRAVITY * bank
+    if not car.hit:  # sawing at the wheel would swing the tail further each time
+        present, flick = curvature_of(car, speed), _MOST_FLICK * grip / speed**2
+        curvature = clamp(curvature, present - flick, present + flick)
     cornering = clamp(curvature * motion.speed**2 + downhill, -most, most) / grip
     curvature = clamp(curvature, (-most - downhill) / speed**2, (most - downhill) / speed**2)
     yaw_error = curvature * motion.speed - dot(load(car.angular_velocity), up)

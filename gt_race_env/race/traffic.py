@@ -44,6 +44,7 @@ _PULL_OUT_GAP, _PULL_OUT_HEADWAY, _PULL_OUT_TIME = 0.2, 0.2, 0.9  # m; s at its 
 _ROOM_RATE = 0.9  # 1/s: sideways speed allowed for each spare metre
 _ROOM_GAIN = 5.5  # 1/s
 _MOST_RETREAT = 1.6  # m/s
+_MOST_DODGING = 0.4  # of the grip, beyond the racing line's cornering; or a feint could send it off the road
 _ALONGSIDE_AHEAD, _ALONGSIDE_AHEAD_TIME = 0.8, 0.25  # m, and s at the closing speed
 _ALONGSIDE_BEHIND, _ALONGSIDE_BEHIND_TIME = 1.1, 12.0  # so long that a quicker car that pulls out is given room
 _IN_LINE = 1.1  # of the width of two cars abreast; a follower nearer than this gets no room
@@ -88,6 +89,12 @@ def motion_of(heat: Heat, car: Record) -> Motion:
     sideways = velocity.y * station.tangent_x - velocity.x * station.tangent_y
     turned = station.curvature * car.fraction * heat.ribbon.spacing
     return Motion(norm(velocity), forwards + turned * sideways, sideways - turned * forwards)
+
+
+@inline
+def curvature_of(car: Record, speed: float) -> float:
+    """How tightly the car's path is turning to the left, in 1/m."""
+    return (car.velocity[0] * car.acceleration[1] - car.velocity[1] * car.acceleration[0]) / speed**3
 
 
 @inline
@@ -180,10 +187,7 @@ def _side_for_car_behind(behind: _Neighbour) -> float:
 
 @inline
 def _expected_curvature(other: Record, neighbour: _Neighbour, line: float) -> float:
-    if neighbour.gap >= _OVERLAP:
-        return line
-    turning = other.velocity[0] * other.acceleration[1] - other.velocity[1] * other.acceleration[0]
-    return turning / maximum(neighbour.speed, LEAST_STEERING_SPEED) ** 3
+    return line if neighbour.gap >= _OVERLAP else curvature_of(other, maximum(neighbour.speed, LEAST_STEERING_SPEED))
 
 
 @kernel
@@ -245,10 +249,12 @@ def respect_traffic(
         if neighbour.gap < _CROWDED_GAP:
             crowding = maximum(crowding, _CROWDING)
 
-    intent = Intent(intent.curvature, most_acceleration, crowding)
+    alone, intent = intent.curvature, Intent(intent.curvature, most_acceleration, crowding)
     lane = stations[station_at(heat.ribbon, car.s + _EDGE_TIME * speed)[0]].curvature / stretch
     if car.driver.defends and threatened and abs(line) * speed**2 < _STRAIGHT * grip:
         intent = _cover_inside(heat, car, motion, intent, lane, grip)
     lowest, highest = _on_the_road(heat, index, motion, lane, lowest, highest)
     curvature = clamp(intent.curvature, lowest, highest) if lowest < highest else 0.5 * (lowest + highest)
+    dodge = _MOST_DODGING * grip / maximum(speed, 1.0) ** 2
+    curvature = clamp(curvature, minimum(alone, line - dodge), maximum(alone, line + dodge))
     return Intent(curvature, most_acceleration, intent.crowding)

@@ -263,7 +263,7 @@ def _is_claiming(car: Record) -> bool:
 def _time_gained(heat: Heat, index: int, other_index: int) -> float:
     """What one car owes another, with a prompt rejoin assumed of either if it has not recovered."""
     car, other = heat.cars[index], heat.cars[other_index]
-    if not has_member(car.answers_for, other_index):
+    if not has_member(car.answers_for, other_index) or car.team == other.team:
         return 0.0
     claim, loss = other.time_claimed - car.claimed_before[other_index], car.time_lost - car.lost_before[other_index]
     if _is_claiming(other) and other.status != FINISHED:
@@ -274,7 +274,7 @@ def _time_gained(heat: Heat, index: int, other_index: int) -> float:
     debtors = creditors = 0
     for each in range(heat.race.size):
         mate = heat.cars[each]
-        debtors += mate.team == car.team and has_member(mate.answered_for, other_index) and car.team != other.team
+        debtors += mate.team == car.team and has_member(mate.answered_for, other_index)
         creditors += mate.team == other.team and has_member(car.answered_for, each)
     gained = claim / max(debtors, 1) - loss / max(creditors, 1)
     return gained if gained >= _LEAST_GAIN else 0.0
