@@ -1,8 +1,8 @@
 """The decorators that compile kernels.
 
 Kernels run without numba's reference counting, which would cost more than the physics. So they cannot
-allocate or return an array: the caller passes every buffer in. They use no fast-math, so a car gets the same
-bits wherever it sits in a batch.
+allocate or return an array: the caller passes every buffer in. Nothing reorders their sums, and every lane
+runs the same instructions, so a car gets the same bits wherever it sits in a batch.
 """
 
 import functools
@@ -18,7 +18,7 @@ from numba.core import cgutils, event
 
 from gt_race_env.caches import cache_folder, user_cache
 from gt_race_env.kernels.cache import KernelCache
-from gt_race_env.kernels.parts import register_part
+from gt_race_env.kernels.parts import EntryCompiler, register_part
 
 Record: TypeAlias = Any  # one element of a structured array; kernels read its fields as attributes
 Records: TypeAlias = Any  # a structured array
@@ -58,7 +58,7 @@ def kernel(function: _Function) -> _Function:
 
 def entry(function: _Function) -> _Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher: Any = numba.njit(nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function, _cache_folder(function.__module__.split(".")[1]))
     return cast(_Function, dispatcher)
 

@@ -9,6 +9,7 @@ Arithmetic works value by value, and a narrower operand is spread. A comparison 
 `where`, `&`, `|` and `~` take. Nothing mixes lanes, so a car gets the same bits in any of them.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -32,7 +33,7 @@ Quad: TypeAlias = Any
 Vec: TypeAlias = Any
 
 # As many as one register holds with AVX-512, or else with AVX2. LLVM splits a register that is wider than the
-# processor's, so either compiles anywhere, and both give the same bits.
+# processor's, so either compiles anywhere.
 WIDTH = 8 if "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES) else 4
 INDEX = ir.IntType(32)
 _AXES = "xyzw"
@@ -131,14 +132,14 @@ def _holds(builder: Any, condition: Any) -> Any:
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, left, right: builder.uitofp(builder.fcmp_ordered(symbol, left, right), left.type)
+    return _valuewise(lambda builder, left, right: builder.uitofp(builder.fcmp_ordered(symbol, left, right), left.type))
 
 
 def _logic(combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(builder: Any, *operands: Any) -> Any:
         return builder.uitofp(combine(builder, *(_holds(builder, each) for each in operands)), operands[0].type)
 
-    return emit
+    return _valuewise(emit)
 
 
 def _llvm_function(name: str) -> Callable[..., Any]:
@@ -155,11 +156,22 @@ def _vector_result(*operands: Any) -> Any:
     return _joint_type(*operands) if known and _joint_type(*operands) != types.float64 else None
 
 
-for _functions, _emit in (
-    ((operator.add, operator.iadd), ir.IRBuilder.fadd),
-    ((operator.sub, operator.isub), ir.IRBuilder.fsub),
-    ((operator.mul, operator.imul), ir.IRBuilder.fmul),
-    ((operator.truediv, operator.itruediv), ir.IRBuilder.fdiv),
+def _arithmetic(emit: Callable[..., Any], *flags: str) -> Callable[..., Any]:
+    """The flags hold for packs only, since the rasteriser needs a plain quad's `a * b - b * a` to be exactly zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flagged = functools.partial(emit, flags=flags if signature.return_type.is_wide else ())
+        return _valuewise(flagged)(context, builder, signature, values)
+
+    return generate
+
+
+# LLVM may fuse a product with a sum, and drop the terms that a constant zero makes.
+for _functions, _generate in (
+    ((operator.add, operator.iadd), _arithmetic(ir.IRBuilder.fadd, "contract", "nsz")),
+    ((operator.sub, operator.isub), _arithmetic(ir.IRBuilder.fsub, "contract", "nsz")),
+    ((operator.mul, operator.imul), _arithmetic(ir.IRBuilder.fmul, "contract", "nsz", "nnan")),
+    ((operator.truediv, operator.itruediv), _valuewise(ir.IRBuilder.fdiv)),
     ((operator.lt,), _comparison("<")),
     ((operator.le,), _comparison("<=")),
     ((operator.gt,), _comparison(">")),
@@ -170,18 +182,18 @@ for _functions, _emit in (
 ):
     for _function in _functions:
         type_callable(_function)(lambda context: lambda left, right: _vector_result(left, right))
-        lower_builtin(_function, VectorType, VectorType)(_valuewise(_emit))
+        lower_builtin(_function, VectorType, VectorType)(_generate)
         for _plain in (types.Number, types.Boolean):
-            lower_builtin(_function, VectorType, _plain)(_valuewise(_emit))
-            lower_builtin(_function, _plain, VectorType)(_valuewise(_emit))
+            lower_builtin(_function, VectorType, _plain)(_generate)
+            lower_builtin(_function, _plain, VectorType)(_generate)
 
-for _unary, _emit_unary in (
-    (operator.neg, ir.IRBuilder.fneg),
+for _unary, _generate in (
+    (operator.neg, _valuewise(ir.IRBuilder.fneg)),
     (operator.invert, _logic(ir.IRBuilder.not_)),
-    (abs, _llvm_function("llvm.fabs")),
+    (abs, _valuewise(_llvm_function("llvm.fabs"))),
 ):
     type_callable(_unary)(lambda context: lambda value: _vector_result(value))
-    lower_builtin(_unary, VectorType)(_valuewise(_emit_unary))
+    lower_builtin(_unary, VectorType)(_generate)
 
 
 def _smaller(builder: Any, left: Any, right: Any) -> Any:

@@ -55,8 +55,10 @@ def facing(forward: Vec, up: Vec) -> Vec:
     """The quaternion of a body with these perpendicular unit directions. `up` must not point straight down."""
     tilt = quad(-up.y, up.x, 0.0, 1.0 + up.z) * (1.0 / sqrt(2.0 + 2.0 * up.z))
     tilted_forward, tilted_left, _ = axes_of(tilt)
-    half_yaw = 0.5 * math.atan2(dot(forward, tilted_left), dot(forward, tilted_forward))
-    return compose(tilt, quad(0.0, 0.0, math.sin(half_yaw), math.cos(half_yaw)))
+    cosine, sine = dot(forward, tilted_forward), dot(forward, tilted_left)
+    # Two ways to halve the yaw. Each loses its precision where the other is at its best.
+    half = quad(0.0, 0.0, sine, 1.0 + cosine) if cosine > 0.0 else quad(0.0, 0.0, 1.0 - cosine, sine)
+    return compose(tilt, half * (math.copysign(1.0, half.w) / sqrt(total(half * half))))
 
 
 @inline

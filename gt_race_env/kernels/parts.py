@@ -8,6 +8,7 @@ part of an entry point.
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core import compiler, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
@@ -31,6 +32,25 @@ class _Part(JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _Whole(JITCodeLibrary):
+    """An entry point with its parts. They are private to it, so LLVM can drop the arguments that they do not use."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()  # type: ignore[misc]
+
+
+class EntryCompiler(compiler.Compiler):
+    """The `pipeline_class` of a function that Python calls."""
+
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = _Whole(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(func)
 
 
 def register_part(function: Callable[..., Any], options: dict[str, Any]) -> None:

@@ -44,7 +44,7 @@ def _define(function: Any, emit: Any) -> None:
 
     @lower_builtin(function, _TrioType, types.Any)
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, values[0], _as_trio(context, builder, values[1], signature.args[1]))
+        return emit(builder, values[0], _as_trio(context, builder, values[1], signature.args[1]), flags=["contract"])
 
 
 _define(operator.add, ir.IRBuilder.fadd)

@@ -1,7 +1,7 @@
 """Drag, downforce and the wake that lessens both."""
 
 from gt_race_env.kernels.jit import Record, inline
-from gt_race_env.kernels.lanes import Lanes, Vec, clamp, maximum, where
+from gt_race_env.kernels.lanes import Lanes, Vec, clamp, maximum, minimum, where
 from gt_race_env.kernels.maths import dot, norm
 from gt_race_env.kernels.packs import Pack, load
 
@@ -20,12 +20,12 @@ def wake_strength(car: Pack, leader: Pack) -> Lanes:
     velocity, bumpers = load(leader.velocity), car.half_length + leader.half_length
     speed = norm(velocity)
     apart = load(leader.position) - load(car.position)
-    behind = dot(apart, velocity) / speed
+    behind = dot(apart, velocity) / maximum(speed, 1.0)
     gap = maximum(behind - bumpers, 0.0)
     sideways_squared, half_width = dot(apart, apart) - behind * behind, _WAKE_HALF_WIDTH + _WAKE_SPREAD * gap
     across = maximum(1.0 - sideways_squared / (half_width * half_width), 0.0)
-    along = maximum(1.0 - gap / WAKE_LENGTH, 0.0) / (1.0 + gap / _WAKE_DECAY)
-    strength = along * across * across * clamp(behind / bumpers, 0.0, 1.0) * clamp(speed / _WAKE_SPEED, 0.0, 1.0)
+    along = maximum(1.0 - gap * (1.0 / WAKE_LENGTH), 0.0) / (1.0 + gap * (1.0 / _WAKE_DECAY))
+    strength = along * across * across * clamp(behind / bumpers, 0.0, 1.0) * minimum(speed * (1.0 / _WAKE_SPEED), 1.0)
     return where((speed >= 1.0) & (dot(velocity, load(car.velocity)) > 0.0), strength, 0.0)
 
 

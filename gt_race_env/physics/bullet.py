@@ -5,36 +5,40 @@ in a fixed order and with no cached contacts, which makes its result independent
 """
 
 import functools
+import math
+import struct
 import threading
 import weakref
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gt_race_env.files import silenced
-from gt_race_env.physics.constants import TICK
+from gt_race_env.physics.constants import CONTACT_INERTIA, TICK
 from gt_race_env.physics.queue import (
-    LEFT_WALL,
+    MOTION_COLUMNS,
     ORIENTATION,
-    PLAIN_STEP,
-    RIGHT_WALL,
     SPIN,
     VELOCITY,
     WALL_BIT,
+    WALL_COLUMNS,
     WALL_HALF_SIZE,
+    WALLS,
     ContactQueue,
 )
 
 # PyBullet multiplies the two bodies' values.
 _FRICTION = 0.55  # 0.3 in a contact
 _RESTITUTION = 0.45  # 0.2 in a contact
-_CONTACT_INERTIA = 1e5  # kg m² in roll and pitch during a contact tick, so that boxes do not trip over each other
 _PUSH_OUT_RATE = 6.0  # 1/s at which overlap is removed; far too slow to return more energy than the impact took
+_LEAST_PUSH = 1e-9  # m/s; a smaller change of velocity is rounding
 _STILL = (0.0, 0.0, 0.0)
 _BODY_A, _BODY_B, _NORMAL_FORCE = 1, 2, 9  # in a contact point's tuple
+_MOTION = struct.Struct(f"{WALLS}d")  # the quickest way to write a car's columns
+_ROW_BYTES = MOTION_COLUMNS * np.dtype(float).itemsize
 _CONNECTING = threading.Lock()
 
-_Role = tuple[int, bool]  # of a car's body: its kind, and whether it has the inertia of a contact tick
+_Role = tuple[int, bool]  # of a car's body: its kind, and whether it is braced for a contact
 
 
 @functools.cache
@@ -56,13 +60,6 @@ def connect(mode: int, **options: str) -> int:
     return int(client)
 
 
-class _Cast(NamedTuple):
-    """The bodies that play one group."""
-
-    walls: list[tuple[int, int, int]]  # each with its car's row in the group, and its first column of `motion`
-    cars: list[int]
-
-
 class _Stage:
     """A PyBullet client, with the bodies that it has needed so far. Those that a group does not use are idle."""
 
@@ -78,82 +75,90 @@ class _Stage:
         self._pools: dict[_Role | None, list[int]] = {}  # walls are under None
         self._masses: dict[int, float] = {}
         self._in_play: list[int] = []
-        self._lone_part: tuple[Any, ...] = ()
-        self._cast, self._substeps = _Cast([], []), 0
+        self._substeps = 0
+        # The latest group:
+        self._parts: list[Any] = []
+        self._walls: list[tuple[int, int, slice, slice]] = []  # body, its car's row, and the columns of its pose
+        self._cars: list[tuple[int, _Role, int]] = []  # body, role and rivals
 
-    def step_alone(self, row: Any, motion: list[float]) -> tuple[tuple[float, ...], int]:
-        """Step a car that can touch only walls. Nearly every group is one, so it skips what the last one left set."""
-        bullet, client, (_, kind, mass, _, left_wall, right_wall, _, substeps) = self._bullet, self._client, row
-        if self._lone_part != (part := (kind, mass, left_wall, right_wall, substeps)):
-            self._lone_part = part
-            self._recast([row], substeps)
-            for wall, _, _ in self._cast.walls:
-                bullet.setCollisionFilterGroupMask(wall, -1, 0, 1, client)
-        walls, (body,) = self._cast
-        for wall, _, column in walls:
-            middle = column + ORIENTATION
-            bullet.resetBasePositionAndOrientation(wall, motion[column:middle], motion[middle : middle + 4], client)
-        bullet.resetBasePositionAndOrientation(body, motion[:ORIENTATION], motion[ORIENTATION:VELOCITY], client)
-        bullet.resetBaseVelocity(body, motion[VELOCITY:SPIN], motion[SPIN:LEFT_WALL], client)
-        bullet.setCollisionFilterGroupMask(body, -1, 1, 0, client)  # this also drops its cached contacts
-        touched = 0
+    def step_at_wall(self, row: Any, motion: list[float], queue: ContactQueue, first: int) -> None:
+        """Do what `step` does for one car and one wall, which most groups are, in less Python."""
+        bullet, client = self._bullet, self._client
+        if self._parts != [row[0]]:
+            self._recast([row[0]])
+        ((wall, _, position, orientation),), ((body, role, _),) = self._walls, self._cars
+        bullet.resetBasePositionAndOrientation(wall, motion[position], motion[orientation], client)
+        self._place(body, role, row[1], motion)
+        bullet.setCollisionFilterGroupMask(body, -1, 1, 0, client)
         for _ in range(self._substeps):
             bullet.stepSimulation(client)
-            for point in () if touched else bullet.getContactPoints(-1, -1, -2, -2, client):
-                if point[_NORMAL_FORCE] > 0.0:
-                    touched = WALL_BIT
-        return self._motion_of(body), touched
+        queue.touched[first] = WALL_BIT if self._read(body, motion, queue, first) else 0
 
-    def step_together(self, rows: list[Any], motions: list[list[float]]) -> list[tuple[tuple[float, ...], int]]:
-        """Step a group by one tick. Returns each car's motion, and the mask of what it pressed against."""
+    def step(self, rows: list[Any], motions: list[list[float]], queue: ContactQueue, first: int) -> None:
+        """Step a group by one tick, and write its results into the queue from row `first` on."""
         bullet, client = self._bullet, self._client
-        set_pose, set_filter = bullet.resetBasePositionAndOrientation, bullet.setCollisionFilterGroupMask
-        self._recast(rows, rows[0][-1])
-        for wall, row, column in self._cast.walls:
-            middle = column + ORIENTATION
-            set_pose(wall, motions[row][column:middle], motions[row][middle : middle + 4], client)
-            set_filter(wall, -1, 0, 1 << rows[row][0], client)  # a tangent is a wall for this car only
-        bits = {}
-        for body, (car, _, _, rivals, *_), motion in zip(self._cast.cars, rows, motions, strict=True):
-            bits[body] = 1 << car
-            set_pose(body, motion[:ORIENTATION], motion[ORIENTATION:VELOCITY], client)
-            bullet.resetBaseVelocity(body, motion[VELOCITY:SPIN], motion[SPIN:LEFT_WALL], client)
-            set_filter(body, -1, 1 << car, rivals, client)
-        touched = dict.fromkeys(bits, 0)
+        if (parts := [row[0] for row in rows]) != self._parts:
+            self._recast(parts)
+        for wall, row, position, orientation in self._walls:
+            bullet.resetBasePositionAndOrientation(wall, motions[row][position], motions[row][orientation], client)
+        is_pair = len(rows) == len(self._in_play) == 2
+        for row, (body, role, rivals) in enumerate(self._cars):
+            self._place(body, role, rows[row][1], motions[row])
+            if row or not is_pair:  # this drops the body's cached contacts, which is all that a pair has
+                bullet.setCollisionFilterGroupMask(body, -1, 1 << row, rivals, client)
+        if is_pair:  # only the other can push either
+            for _ in range(self._substeps):
+                bullet.stepSimulation(client)
+            for row, (body, _, _) in enumerate(self._cars):
+                pushed = self._read(body, motions[row], queue, first + row)
+                queue.touched[first + row] = pushed << rows[1 - row][2]
+            return
+        bits = {body: 1 << row[2] for (body, _, _), row in zip(self._cars, rows, strict=True)}
+        touched = dict.fromkeys(self._in_play, 0)
         for _ in range(self._substeps):
             bullet.stepSimulation(client)
             for point in bullet.getContactPoints(-1, -1, -2, -2, client):
                 if point[_NORMAL_FORCE] > 0.0:
-                    for body, other in ((point[_BODY_A], point[_BODY_B]), (point[_BODY_B], point[_BODY_A])):
-                        if body in touched:
-                            touched[body] |= bits.get(other, WALL_BIT)
-        return [(self._motion_of(body), mask) for body, mask in touched.items()]
+                    touched[point[_BODY_A]] |= bits.get(point[_BODY_B], WALL_BIT)
+                    touched[point[_BODY_B]] |= bits.get(point[_BODY_A], WALL_BIT)
+        for row, body in enumerate(bits):
+            self._read(body, motions[row], queue, first + row)
+            queue.touched[first + row] = touched[body]
 
-    def _motion_of(self, body: int) -> tuple[float, ...]:
+    def _place(self, body: int, role: _Role, mass: float, motion: list[float]) -> None:
+        bullet, client = self._bullet, self._client
+        if self._masses.get(body) != mass:
+            self._weigh(body, role, mass)
+        bullet.resetBasePositionAndOrientation(body, motion[:ORIENTATION], motion[ORIENTATION:VELOCITY], client)
+        bullet.resetBaseVelocity(body, motion[VELOCITY:SPIN], motion[SPIN:WALLS], client)
+
+    def _read(self, body: int, before: list[float], queue: ContactQueue, row: int) -> bool:
+        """Write a car's motion into the queue, and return whether anything has pushed it."""
         position, orientation = self._bullet.getBasePositionAndOrientation(body, self._client)
         velocity, spin = self._bullet.getBaseVelocity(body, self._client)
-        return position + orientation + velocity + spin
+        _MOTION.pack_into(queue.motion, row * _ROW_BYTES, *position, *orientation, *velocity, *spin)
+        return math.dist(velocity, before[VELOCITY:SPIN]) > _LEAST_PUSH
 
-    def _recast(self, rows: list[Any], substeps: int) -> None:
+    def _recast(self, parts: list[Any]) -> None:
         """Choose a group's bodies and its time step, and idle the other bodies."""
         bullet, client = self._bullet, self._client
         taken: list[int] = []
-        self._cast = _Cast([], [])
-        for number, (_, kind, mass, _, left_wall, right_wall, _, _) in enumerate(rows):
-            if left_wall:
-                self._cast.walls.append((self._take(None, taken), number, LEFT_WALL))
-            if right_wall:
-                self._cast.walls.append((self._take(None, taken), number, RIGHT_WALL))
-            body = self._take(role := (kind, substeps != PLAIN_STEP), taken)
-            self._cast.cars.append(body)
-            if self._masses.get(body) != mass:
-                self._weigh(body, role, mass)
+        self._parts, self._walls, self._cars = parts, [], []
+        for row, (_, _, _, walls, _) in enumerate(parts):
+            for column in range(WALLS, WALLS + walls * WALL_COLUMNS, WALL_COLUMNS):
+                wall, middle = self._take(None, taken), column + ORIENTATION
+                self._walls.append((wall, row, slice(column, middle), slice(middle, column + WALL_COLUMNS)))
+                bullet.setCollisionFilterGroupMask(wall, -1, 0, 1 << row, client)  # a wall for this car only
+        for kind, braced, rivals, _, _ in parts:
+            self._cars.append((self._take((kind, braced), taken), (kind, braced), rivals))
+        if not self._walls:
+            bullet.setCollisionFilterGroupMask(taken[0], -1, 1, self._cars[0][2], client)
         for body in self._in_play:
             if body not in taken:
                 bullet.setCollisionFilterGroupMask(body, -1, 0, 0, client)
                 bullet.resetBaseVelocity(body, _STILL, _STILL, client)
         self._in_play = taken
-        if self._substeps != (substeps := max(substeps, 1)):
+        if self._substeps != (substeps := parts[0][-1]):
             self._substeps, time_step = substeps, TICK / substeps
             push_out = _PUSH_OUT_RATE * time_step
             bullet.setPhysicsEngineParameter(time_step, erp=push_out, contactERP=push_out, physicsClientId=client)
@@ -182,10 +187,10 @@ class _Stage:
         return int(body)
 
     def _weigh(self, body: int, role: _Role, mass: float) -> None:
-        kind, in_contact = role
+        kind, braced = role
         inertia = self._models["inertia"][kind].tolist()
-        if in_contact:
-            inertia[:2] = _CONTACT_INERTIA, _CONTACT_INERTIA
+        if braced:
+            inertia[:2] = CONTACT_INERTIA, CONTACT_INERTIA
         self._bullet.changeDynamics(body, -1, mass=mass, localInertiaDiagonal=inertia, physicsClientId=self._client)
         self._masses[body] = mass
 
@@ -195,8 +200,8 @@ class ContactSolver:
 
     def __init__(self, models: np.ndarray) -> None:
         self._models = models
-        # Idle bodies slow every step down, so lone cars have a stage of their own.
-        self._stages: dict[bool, _Stage] = {}
+        # Idle bodies slow every step down, so the two commonest groups each have a stage of their own.
+        self._stages: dict[int, _Stage] = {}  # by the count of cars in a group of two bodies, or else 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ContactSolver, (self._models,)  # a client's id means nothing in a copy
@@ -208,12 +213,13 @@ class ContactSolver:
     def solve(self, queue: ContactQueue, count: int) -> None:
         """Step every group in the first `count` rows by one tick."""
         rows, motions = queue.rows[:count].tolist(), queue.motion[:count].tolist()
-        results: list[tuple[tuple[float, ...], int]] = []
-        while (first := len(results)) < count:
-            size = rows[first][-2]
-            stage = self._stages.get(size == 1) or self._stages.setdefault(size == 1, _Stage(self._models))
-            if size == 1:
-                results.append(stage.step_alone(rows[first], motions[first]))
+        first = 0
+        while first < count:
+            _, _, _, size, bodies = row = rows[first]
+            key = size if bodies == 2 else 0
+            stage = self._stages.get(key) or self._stages.setdefault(key, _Stage(self._models))
+            if key == 1:
+                stage.step_at_wall(row, motions[first], queue, first)
             else:
-                results += stage.step_together(rows[first : first + size], motions[first : first + size])
-        queue.motion[:count, :LEFT_WALL], queue.touched[:count] = zip(*results, strict=True)
+                stage.step(rows[first : first + size], motions[first : first + size], queue, first)
+            first += size

@@ -7,7 +7,7 @@ from gt_race_env.kernels.lanes import Lanes, Vec, anywhere, clamp, maximum, mini
 from gt_race_env.kernels.maths import axes_of, compose, cross, dot, facing, norm, sine, total, unit
 from gt_race_env.kernels.packs import Pack, load, store
 from gt_race_env.physics.aero import aero_forces
-from gt_race_env.physics.constants import GRAVITY, MAX_SPIN, TICK, TICKS_PER_SECOND
+from gt_race_env.physics.constants import CONTACT_INERTIA, GRAVITY, MAX_SPIN, TICK, TICKS_PER_SECOND
 from gt_race_env.physics.drivetrain import Controls, gear_for, wheel_torques
 from gt_race_env.physics.suspension import combine, component, stand_on_road
 from gt_race_env.physics.tyres import tyre_forces
@@ -46,9 +46,9 @@ def to_body(forward: Vec, left: Vec, up: Vec, vector: Vec) -> Vec:
 
 
 @inline
-def cap_spin(spin: Vec) -> Vec:
+def _cap_spin(spin: Vec) -> Vec:
     too_fast = dot(spin, spin) > MAX_SPIN * MAX_SPIN
-    return where(too_fast, spin * (MAX_SPIN / norm(spin)), spin) if anywhere(too_fast) else spin
+    return spin * where(too_fast, MAX_SPIN / norm(spin), 1.0) if anywhere(too_fast) else spin
 
 
 @inline
@@ -91,10 +91,10 @@ def apply_forces(car: Pack, model: Record, ribbon: Ribbon) -> None:
         total(arm.z * force.x - arm.x * force.z),
         total(arm.x * force.y - arm.y * force.x),
     )
-    turn = to_body(forward, left, up, net_torque) * TICK / _inertia(model)
+    turn = to_body(forward, left, up, net_torque) * (TICK / _inertia(model))
     store(car.previous_velocity, velocity)
     store(car.velocity, velocity + net_force * (TICK / car.mass) - vec(0.0, 0.0, GRAVITY * TICK))
-    store(car.angular_velocity, cap_spin(spin + forward * turn.x + left * turn.y + up * turn.z))
+    store(car.angular_velocity, _cap_spin(spin + forward * turn.x + left * turn.y + up * turn.z))
 
 
 @inline
@@ -103,11 +103,11 @@ def _inertia(model: Record) -> Vec:
 
 
 @inline
-def _turn_freely(model: Record, orientation: Vec, spin: Vec) -> tuple[Vec, Vec]:
+def _turn_freely(inertia: Vec, orientation: Vec, spin: Vec) -> tuple[Vec, Vec]:
     """The orientation and spin after a tick in which a car touches nothing: PyBullet's step, in closed form."""
     forward, left, up = axes_of(orientation)
     body_spin = to_body(forward, left, up, spin)
-    gyroscopic = cross(body_spin * _inertia(model), body_spin) * TICK / _inertia(model)
+    gyroscopic = cross(body_spin * inertia, body_spin) * (TICK / inertia)
     spin += forward * gyroscopic.x + left * gyroscopic.y + up * gyroscopic.z
 
     # The spin cap keeps the half-angle under 0.1 rad, where these series are exact in double precision.
@@ -120,18 +120,22 @@ def _turn_freely(model: Record, orientation: Vec, spin: Vec) -> tuple[Vec, Vec]:
 
 
 @inline
-def fly(car: Pack, model: Record, ribbon: Ribbon, solved: Lanes) -> None:
-    """Move cars by one tick, unless PyBullet has `solved` it for them, and find them on the road."""
+def fly(car: Pack, model: Record, ribbon: Ribbon, solved: Lanes, braced: Lanes) -> None:
+    """Move cars by one tick, unless PyBullet has `solved` it for them, and find them on the road.
+
+    A car that is `braced` for a contact has the inertia of one, whether or not it comes.
+    """
     position, velocity = load(car.position), load(car.velocity)
     orientation, spin = load(car.orientation), load(car.angular_velocity)
     acceleration = (velocity - load(car.previous_velocity)) * TICKS_PER_SECOND
     position = where(solved, position, position + velocity * TICK)
     station, fraction = locate(ribbon, position, car.station)
     offset = offset_of(section_at(ribbon, station, fraction), position)
-    turned, spun = _turn_freely(model, orientation, spin)
+    inertia = where(braced, quad(CONTACT_INERTIA, CONTACT_INERTIA, model.inertia[2], 1.0), _inertia(model))
+    turned, spun = _turn_freely(inertia, orientation, spin)
     store(car.position, position)
     store(car.orientation, where(solved, orientation, turned))
-    store(car.angular_velocity, where(solved, spin, spun))
+    store(car.angular_velocity, _cap_spin(where(solved, spin, spun)))
     store(car.acceleration, acceleration)
     car.station, car.fraction, car.s, car.offset = station, fraction, (station + fraction) * ribbon.spacing, offset
 

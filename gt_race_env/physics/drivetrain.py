@@ -36,7 +36,7 @@ def gear_for(model: Record, speed: float) -> int:
 @inline
 def engine_torque(model: Record, revs: Lanes) -> Lanes:
     """At full throttle. Below the launch speed the clutch slips."""
-    share = maximum(revs, model.launch_revs) / model.rev_limit
+    share = maximum(revs, model.launch_revs) * (1.0 / model.rev_limit)
     place = clamp(share, 0.0, 0.9999) * (TORQUE_SAMPLES - 1)
     sample = whole(place)
     torque = model.torque[sample] + (model.torque[sample + 1] - model.torque[sample]) * (place - sample)
@@ -74,5 +74,5 @@ def wheel_torques(car: Pack, model: Record, controls: Controls, speed: Lanes) ->
 
     locking = drive * model.differential_lock
     drive += clamp((opposite_wheels(spin) - spin) * inertia * (_DIFFERENTIAL_GAIN / TICK), -locking, locking)
-    engine_braking = (1.0 - controls.throttle) * model.engine_braking * ratio * revs / model.rev_limit
+    engine_braking = (1.0 - controls.throttle) * (model.engine_braking / model.rev_limit) * ratio * revs
     return drive, load(model.brake_torque) * controls.brake + share * engine_braking, inertia

@@ -12,6 +12,7 @@ from gt_race_env.track.locate import Ribbon, following, locate, offset_of, secti
 LEFT, RIGHT = 1.0, -1.0
 CONTACT_MARGIN = 0.025  # m; more than the distance at which PyBullet keeps a contact
 _WALL_ALLOWANCE = 0.6  # m for a wall that curves or slants towards the car, in the quick test
+_STRAIGHT = 1e-9  # m rad; a wall that bends less is straight, so that rounding does not choose its tangent
 _CHORD = 0.25  # m between the two points that give a wall's direction
 
 
@@ -108,7 +109,7 @@ def wall_beside(car: Record, model: Record, ribbon: Ribbon, side: float) -> Wall
     flank = box.left if dot(box.left, best.inward) < 0.0 else -box.left
     for end in (box.forward, -box.forward):
         wall = _wall_abreast(ribbon, middle + flank + end, car.station, side)
-        bulges = dot(wall.inward - first.inward, wall.point - first.point) > 0.0
+        bulges = dot(wall.inward - first.inward, wall.point - first.point) > _STRAIGHT
         if (wall_gap(box, wall) > wall_gap(box, best)) == bulges:
             best = wall
     return best

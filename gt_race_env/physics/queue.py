@@ -11,27 +11,32 @@ from gt_race_env.kernels.jit import Record, Records, inline, kernel
 from gt_race_env.kernels.lanes import Vec, quad, vec
 from gt_race_env.kernels.maths import facing, total
 from gt_race_env.kernels.packs import load, store
-from gt_race_env.physics.chassis import cap_spin
 from gt_race_env.physics.proximity import Wall
 
 WALL_HALF_SIZE = (3.0, 30.0, 10.0)  # m: thick enough that nothing tunnels, long enough that no end is in reach
 WALL_BIT = 1 << 24  # in a mask whose low bits are the cars of a race
-PLAIN_STEP = 0  # in place of a count of sub-steps: one step with the true inertia
 
 # Columns of `motion`. It is a plain table because one `tolist` call must turn it into PyBullet's arguments.
 POSITION, ORIENTATION, VELOCITY, SPIN = 0, 3, 7, 10
-LEFT_WALL, RIGHT_WALL, MOTION_COLUMNS = 13, 20, 27  # each wall is a position and an orientation
+WALLS, WALL_COLUMNS, MOTION_COLUMNS = 13, 7, 27  # up to two walls, each as a position and an orientation
 
+# What PyBullet must be set up for. A group that has the same parts as the last needs only to be moved into place.
+_PART = np.dtype(
+    [
+        ("kind", "i4"),  # its model's number
+        ("braced", "i4"),  # 1 if it has the inertia of a contact
+        ("rivals", "i4"),  # mask of the cars that it can collide with, counted from the group's first row
+        ("walls", "i4"),  # how many
+        ("substeps", "i4"),
+    ]
+)
 ROW = np.dtype(
     [
-        ("car", "i4"),  # index in its race
-        ("kind", "i4"),  # its model's number
+        ("part", _PART),
         ("mass", "f8"),  # kg
-        ("rivals", "i4"),  # mask of the cars that it can collide with
-        ("left_wall", "?"),  # whether that wall is placed
-        ("right_wall", "?"),
-        ("group_size", "i4"),  # on a group's first row
-        ("substeps", "i4"),  # on a group's first row
+        ("car", "i4"),  # index in its race
+        ("group_size", "i4"),  # this and the next are on a group's first row
+        ("bodies", "i4"),  # its cars and walls
     ],
     align=True,
 )
@@ -72,7 +77,9 @@ def write_car(motion: np.ndarray, car: Record) -> None:
 
 
 @inline
-def write_wall(motion: np.ndarray, column: int, wall: Wall) -> None:
+def write_wall(motion: np.ndarray, row: Record, wall: Wall) -> None:
+    column = WALLS + WALL_COLUMNS * row.part.walls
+    row.part.walls += 1
     _put_pose(motion, column, wall.point - wall.inward * WALL_HALF_SIZE[0], facing(wall.inward, wall.up))
 
 
@@ -84,4 +91,4 @@ def read_car(motion: np.ndarray, car: Record) -> None:
     store(car.position, _get(motion, POSITION))
     store(car.orientation, -orientation if flipped else orientation)
     store(car.velocity, _get(motion, VELOCITY))
-    store(car.angular_velocity, cap_spin(_get(motion, SPIN)))
+    store(car.angular_velocity, _get(motion, SPIN))

@@ -28,7 +28,8 @@ def magic_formula(model: Record, slip: Quad) -> Quad:
 @inline
 def slip_for(model: Record, force_share: float) -> float:
     """The magic formula's inverse, up to its peak."""
-    return math.tan(math.asin(clamp(force_share, -1.0, 1.0)) / model.shape_factor) / model.stiffness_factor
+    angle = arctan(force_share / sqrt(maximum(1.0 - force_share * force_share, 0.0))) / model.shape_factor
+    return sine(angle) / (sine(0.5 * math.pi - abs(angle)) * model.stiffness_factor)
 
 
 @inline
@@ -39,12 +40,13 @@ def tyre_forces(
 
     `rolling` and `sliding` are the hub's speeds along and across the wheel; `drive` and `brake` are torques.
     """
-    friction = footing.grip * load(model.friction) * load_factor(model, footing.load / load(model.static_load))
+    load_ratio = footing.load * (1.0 / load(model.static_load))
+    friction = footing.grip * load(model.friction) * load_factor(model, load_ratio)
     peak_force = friction * footing.load
     reference_speed = maximum(abs(rolling), model.slip_speed_floor)
     per_speed, per_peak_ratio = 1.0 / reference_speed, 1.0 / model.peak_slip_ratio
     lateral_slip = sliding * per_speed
-    across = lateral_slip / load(model.peak_slip_angle)
+    across = lateral_slip * (1.0 / load(model.peak_slip_angle))
     along = load(car.slip_ratio) * per_peak_ratio
     combined = sqrt(along * along + across * across + 1e-12)
     secant = peak_force * magic_formula(model, combined) / combined
@@ -72,6 +74,6 @@ def tyre_forces(
     store(car.slip_ratio, slip_ratio)
     store(car.lateral_slip, lateral_slip)
     longitudinal, lateral = secant * slip_ratio * per_peak_ratio, -secant * across
-    demand = sqrt(longitudinal * longitudinal + lateral * lateral)
-    within_circle = where(demand > peak_force, peak_force / demand, 1.0)
+    demand_squared = longitudinal * longitudinal + lateral * lateral
+    within_circle = where(demand_squared > peak_force * peak_force, peak_force / sqrt(demand_squared), 1.0)
     return longitudinal * within_circle, lateral * within_circle

@@ -3,10 +3,10 @@
 import math
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import maximum
-from gt_race_env.kernels.masks import members
+from gt_race_env.kernels.lanes import Lanes, maximum, vec
+from gt_race_env.kernels.masks import has_member, members
 from gt_race_env.kernels.maths import dot, norm
-from gt_race_env.kernels.packs import load, store
+from gt_race_env.kernels.packs import Pack, load, store
 from gt_race_env.physics.constants import TICK
 from gt_race_env.physics.proximity import (
     CONTACT_MARGIN,
@@ -20,12 +20,19 @@ from gt_race_env.physics.proximity import (
     wall_gap,
     wall_is_far,
 )
-from gt_race_env.physics.queue import LEFT_WALL, PLAIN_STEP, RIGHT_WALL, ContactQueue, write_car, write_wall
+from gt_race_env.physics.queue import ContactQueue, write_car, write_wall
 from gt_race_env.race.neighbours import neighbours
 from gt_race_env.race.state import RUNNING, SAME_STRETCH, Heat, is_solid, model_of
 
 _SUBSTEP_TRAVEL = 0.2  # m that bodies may close in one sub-step
+_TOUCHING = 1e-6  # m; PyBullet finds no contact between bodies that are further apart
 _THROW = 1.5  # how far a hit can throw any part of a car, per metre of approach
+
+
+@inline
+def is_braced(car: Pack) -> Lanes:
+    """Whether a car is closing on something that it may hit, and so has the inertia of a contact in this tick."""
+    return car.closing > 0.0
 
 
 @inline
@@ -34,14 +41,16 @@ def _note_approach(car: Record, closing: float) -> None:
 
 
 @kernel
-def _sweep_wall(heat: Heat, index: int, side: float) -> bool:
+def _sweep_wall(heat: Heat, index: int, side: float) -> tuple[bool, bool]:
+    """Whether a car may hit the wall on this side, and whether it overlaps it already."""
     car, model = heat.cars[index], model_of(heat, index)
     wall = wall_beside(car, model, heat.ribbon, side)
     closing = wall_approach(car, wall) + spin_travel(car, model)
-    near = wall_gap(box_of(car, model), wall) < closing + car.slack + CONTACT_MARGIN
+    gap = wall_gap(box_of(car, model), wall)
+    near = gap < closing + car.slack + CONTACT_MARGIN
     if near:
         _note_approach(car, closing)
-    return near
+    return near, gap < _TOUCHING
 
 
 @kernel
@@ -54,8 +63,11 @@ def _sweep_pair(heat: Heat, index: int, other_index: int) -> None:
     if dot(apart, apart) > reach * reach:
         return
     turning = spin_travel(car, model) + spin_travel(other, other_model)
-    gap = least_gap(box_of(car, model), box_of(other, other_model), travel)
-    if gap < turning + car.slack + other.slack + CONTACT_MARGIN:
+    box, other_box = box_of(car, model), box_of(other, other_model)
+    if least_gap(box, other_box, travel) < turning + car.slack + other.slack + CONTACT_MARGIN:
+        if least_gap(box, other_box, vec(0.0, 0.0, 0.0)) < _TOUCHING:
+            car.overlaps |= 1 << other_index
+            other.overlaps |= 1 << index
         car.may_hit |= 1 << other_index
         other.may_hit |= 1 << index
         _note_approach(car, norm(travel) + turning)
@@ -69,9 +81,9 @@ def _sweep(heat: Heat) -> None:
         if car.status != RUNNING:
             continue
         if not (car.may_hit_left or wall_is_far(car, model, heat.ribbon, LEFT, car.slack)):
-            car.may_hit_left = _sweep_wall(heat, index, LEFT)
+            car.may_hit_left, car.overlaps_left = _sweep_wall(heat, index, LEFT)
         if not (car.may_hit_right or wall_is_far(car, model, heat.ribbon, RIGHT, car.slack)):
-            car.may_hit_right = _sweep_wall(heat, index, RIGHT)
+            car.may_hit_right, car.overlaps_right = _sweep_wall(heat, index, RIGHT)
         if (car.near_car or car.slack > 0.0) and is_solid(car):
             for other_index in members(neighbours(heat, car, SAME_STRETCH, SAME_STRETCH) & ~car.may_hit):
                 if is_solid(heat.cars[other_index]):  # it may have retired since the ring was linked
@@ -113,28 +125,37 @@ def _flag_contacts(heat: Heat) -> bool:
     return found
 
 
+@inline
+def _rivals(heat: Heat, car: Record, group: int, plain: bool) -> int:
+    """The mask of the group's rows that a car can collide with."""
+    if group == 1 << car.number or not is_solid(car):
+        return 0
+    cars = neighbours(heat, car, SAME_STRETCH, SAME_STRETCH) & ~(car.may_hit if plain else 0)
+    rows = 0
+    for row, index in enumerate(members(group)):
+        rows |= int(has_member(cars, index)) << row
+    return rows
+
+
 @kernel
-def _queue_group(heat: Heat, queue: ContactQueue, count: int, group: int, substeps: int) -> int:
-    """Queue a contact group or the plain step that checks all that the sweep cleared."""
-    first, plain = count, substeps == PLAIN_STEP
+def _queue_group(heat: Heat, queue: ContactQueue, count: int, group: int, substeps: int, plain: bool) -> int:
+    """Queue a contact group, or the `plain` step that checks all that has been cleared."""
+    first, bodies = count, 0
     for index in members(group):
         car, row, motion = heat.cars[index], queue.rows[count], queue.motion[count]
-        row.car, row.kind, row.mass, row.rivals = index, car.kind, car.mass, 0
-        if is_solid(car) and heat.race.size > 1:
-            row.rivals = neighbours(heat, car, SAME_STRETCH, SAME_STRETCH)
-        row.rivals &= ~car.may_hit if plain else group
-        row.left_wall, row.right_wall = car.may_hit_left != plain, car.may_hit_right != plain
+        row.car, row.mass, row.part.kind, row.part.substeps = index, car.mass, car.kind, substeps
+        row.part.braced, row.part.rivals, row.part.walls = is_braced(car), _rivals(heat, car, group, plain), 0
         write_car(motion, car)
-        for placed, column, side in ((row.left_wall, LEFT_WALL, LEFT), (row.right_wall, RIGHT_WALL, RIGHT)):
-            if placed:
-                write_wall(motion, column, wall_beside(car, model_of(heat, index), heat.ribbon, side))
+        for side, near in ((LEFT, car.may_hit_left), (RIGHT, car.may_hit_right)):
+            if near != plain:
+                write_wall(motion, row, wall_beside(car, model_of(heat, index), heat.ribbon, side))
         if car.queue_row < 0:
             car.queue_row = count
             store(car.impact_velocity, load(car.velocity))
             car.impact_yaw_rate = car.angular_velocity[2]
             heat.race.contact_car_ticks += 1
-        count += 1
-    queue.rows[first].group_size, queue.rows[first].substeps = count - first, substeps
+        count, bodies = count + 1, bodies + 1 + row.part.walls
+    queue.rows[first].group_size, queue.rows[first].bodies = count - first, bodies
     return count
 
 
@@ -143,15 +164,20 @@ def _queue_flagged(heat: Heat, queue: ContactQueue, count: int) -> int:
     if not _flag_contacts(heat) and heat.race.shortcut:
         return count
     heat.race.had_contacts = True
+    for index in range(heat.race.size):
+        car = heat.cars[index]
+        # PyBullet looks for contacts only as a step begins. So if one step will do, only overlaps can be contacts.
+        if car.slack <= _THROW * _SUBSTEP_TRAVEL:
+            car.may_hit, car.may_hit_left, car.may_hit_right = car.overlaps, car.overlaps_left, car.overlaps_right
     running = 0
     for index in range(heat.race.size):
         car = heat.cars[index]
         running |= int(car.status == RUNNING) << index
         if _is_flagged(car) and car.queue_row < 0:
             group, closing = _group_around(heat, index)
-            count = _queue_group(heat, queue, count, group, max(math.ceil(closing / _SUBSTEP_TRAVEL), 1))
+            count = _queue_group(heat, queue, count, group, max(math.ceil(closing / _SUBSTEP_TRAVEL), 1), False)
     if running and not heat.race.shortcut:
-        count = _queue_group(heat, queue, count, running, PLAIN_STEP)
+        count = _queue_group(heat, queue, count, running, 1, True)
     return count
 
 
@@ -163,6 +189,7 @@ def queue_contacts(heat: Heat, queue: ContactQueue, count: int) -> int:
         car, model = heat.cars[index], model_of(heat, index)
         if heat.race.had_contacts:
             car.may_hit, car.may_hit_left, car.may_hit_right = 0, False, False
+            car.overlaps, car.overlaps_left, car.overlaps_right = 0, False, False
             car.closing, car.slack, car.queue_row, car.hit = 0.0, 0.0, -1, 0
         if car.status == RUNNING:
             clear = wall_is_far(car, model, heat.ribbon, LEFT, 0.0) & wall_is_far(car, model, heat.ribbon, RIGHT, 0.0)

@@ -10,7 +10,7 @@ from gt_race_env.kernels.packs import Pack, pack_of
 from gt_race_env.race.state import MAX_CARS, World, ribbons_of
 from gt_race_env.track.locate import Ribbon
 
-_TILE_CARS = 64  # about as many as the fastest cache holds
+_TILE_CARS = 32  # about as many as the fastest cache holds
 
 
 class Roster(NamedTuple):

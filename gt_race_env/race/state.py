@@ -60,6 +60,9 @@ _CONTACT_FIELDS: list[tuple] = [
     ("may_hit", "i8"),  # mask of cars, for this tick
     ("may_hit_left", "?"),
     ("may_hit_right", "?"),
+    ("overlaps_left", "?"),  # this and the next two: those among them that it overlaps as the tick begins
+    ("overlaps_right", "?"),
+    ("overlaps", "i4"),
     ("closing", "f8"),  # m per tick, the fastest of those approaches
     ("slack", "f8"),  # m that a hit in this tick could throw the car
     ("hit", "i8"),  # mask of what it hit in this tick

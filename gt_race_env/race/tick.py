@@ -9,7 +9,7 @@ from gt_race_env.kernels.jit import Records, entry, inline
 from gt_race_env.kernels.lanes import WIDTH, clamp
 from gt_race_env.physics.chassis import apply_forces, fly
 from gt_race_env.physics.queue import WALL_BIT, ContactQueue, read_car
-from gt_race_env.race.contacts import queue_contacts
+from gt_race_env.race.contacts import is_braced, queue_contacts
 from gt_race_env.race.endings import finish_step
 from gt_race_env.race.neighbours import feel_traffic, update_ring
 from gt_race_env.race.recovery import ghost_pedal, is_clear, needs_recovery, recover
@@ -158,7 +158,7 @@ def _finish_ticks(world: World, roster: Roster, tile: range) -> bool:
     for kind in range(len(world.models)):
         for first in range(0, _list_cars(world, roster, tile, MOVING, kind), WIDTH):
             cars, ribbons = pack_at(world, roster, first)
-            fly(cars, world.models[kind], ribbons, cars.queue_row >= 0)
+            fly(cars, world.models[kind], ribbons, cars.queue_row >= 0, is_braced(cars))
     for race_index in tile:
         if world.races[race_index].stage == MOVING:
             _apply_rules(heat_of(world, race_index))
