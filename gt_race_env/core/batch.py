@@ -35,6 +35,7 @@ from gt_race_env.task.rewards import Rewarder
 
 MAX_SLOTS = 200_000  # cars in one batch
 MAX_THREADS = 256
+_NO_RACES = np.zeros(0, int)
 
 
 class Snapshot(NamedTuple):
@@ -176,7 +177,7 @@ class RaceBatch:
         transition, steppers = self.reporter.allocate(), self.simulation.steppers
         self._bots.drive(self.simulation)
         self._just_ended, world = {}, self.simulation.world
-        ended = world.races["over"].nonzero()[0] if renew else ()
+        ended = world.races["over"].nonzero()[0] if renew else _NO_RACES
         due = world.cars["returning"][:, : self.driven].copy() if renew and self.options.respawn else None
         if len(ended):
             self._restart(ended)

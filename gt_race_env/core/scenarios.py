@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from gt_race_env import checks
+from gt_race_env.core.drivers import name_of
 from gt_race_env.core.options import Options
 from gt_race_env.errors import RaceError
 from gt_race_env.race.lineup import SCENARIO
 from gt_race_env.race.placements import PLACEMENT, read_placements
 from gt_race_env.race.starts import GIVEN, RESTART, SCENARIOS, STARTS, Scenario
 from gt_race_env.race.state import MAX_CARS
-from gt_race_env.task.custom import name_of
 
 _DEFAULT_GRID_BOTS = 7
 MOST_WEIGHT = 1e9
@@ -20,7 +20,8 @@ MOST_WEIGHT = 1e9
 
 class Mix:
     def __init__(self, options: Options) -> None:
-        self._driven, self._bots, start = int(options.num_cars), int(options.bots), options.start
+        self._driven, self._bots = int(options.num_cars), int(options.bots)
+        start: Any = options.start
         self._scenarios, self._weights = [Scenario(GIVEN if callable(start) else STARTS[start], None)], [1.0]
         self.names: tuple[str, ...] = (name_of(start) if callable(start) else start,)
         if options.scenario is not None:
@@ -35,7 +36,7 @@ class Mix:
             self._bots = max(self._bots, needed)
         self.car_names = _read_names(options.car_names, self._driven, self._bots)
 
-    def tabulate(self, restarts: Any) -> dict[str, np.ndarray]:
+    def tabulate(self, restarts: Any) -> dict[str, Any]:
         """The fields of a `Programme` that say how races start. With no restarts, the rest share their weight."""
         situations, names = [] if restarts is None else checks.as_list(restarts), self.car_names
         if situations and "restart" not in self.names:

@@ -13,7 +13,7 @@ from gt_race_env.core.scenarios import Mix
 from gt_race_env.errors import RaceError
 from gt_race_env.physics.par import reference_lap
 from gt_race_env.race.draws import value_of
-from gt_race_env.race.lineup import CIRCUIT, DRAW, ENTRANT, ORDER, USUAL_MEMBERS, USUAL_ORDER, Programme, start_races
+from gt_race_env.race.lineup import CIRCUIT, DRAW, ENTRANT, USUAL_MEMBERS, USUAL_ORDER, Programme, start_races
 from gt_race_env.race.placements import PLACEMENT, read_placements
 from gt_race_env.race.plans import TrackTables
 from gt_race_env.race.simulation import Simulation
@@ -24,7 +24,6 @@ from gt_race_env.track.ribbon import Track
 EPISODE_SECONDS = 150.0  # with no chequered flag
 _PAR_LAPS_ALLOWED = 3.0  # per lap, in the default time limit
 _SPARE_SECONDS = 60.0
-_USUAL_BYTES = USUAL_ORDER.view(np.uint8)[None]
 
 
 class Starter:
@@ -82,7 +81,7 @@ class Starter:
         """Refuse a bad one now, rather than whenever training happens to draw it."""
         for circuit, track in enumerate(tables.tracks if len(programme.restarts) else ()):
             for field in range(len(programme.fields)):
-                orders = _usual_orders(len(programme.restarts))
+                orders = USUAL_ORDER.repeat(len(programme.restarts))
                 orders["circuit"], orders["field"] = circuit, field
                 orders["formation"], orders["size"] = GIVEN, programme.restart_sizes
                 start_races(self._simulation.blank(len(orders), tables), programme, orders, programme.restarts)
@@ -93,7 +92,7 @@ class Starter:
 
     def sample(self) -> World:
         """A full grid, on which observations can be tried."""
-        orders, world = _usual_orders(1), self._simulation.blank(1, self._tables)
+        orders, world = USUAL_ORDER.repeat(1), self._simulation.blank(1, self._tables)
         orders["circuit"], orders["formation"], orders["size"] = 0, GRID, world.cars.shape[1]
         start_races(
             world, self.programme._replace(members=USUAL_MEMBERS), orders, np.zeros(world.cars.shape, PLACEMENT)
@@ -109,7 +108,7 @@ class Starter:
     ) -> World:
         """A race for each generator. `circuits` are their numbers in `tables`, unless each draws its own."""
         programme, world = self._programme_for(tables), self._simulation.blank(len(generators), tables)
-        orders, spots = _usual_orders(len(generators)), np.zeros(world.cars.shape, PLACEMENT)
+        orders, spots = USUAL_ORDER.repeat(len(generators)), np.zeros(world.cars.shape, PLACEMENT)
         orders["seed"] = np.array([random.bit_generator.random_raw() for random in generators], np.uint64)
         if not self._conditions.pool:
             orders["circuit"] = circuits
@@ -118,8 +117,8 @@ class Starter:
         for number in np.flatnonzero(orders["formation"] == DRAW).tolist() if self._function else ():
             spots[number] = self._call_function(orders[number], tables, generators[number])
         start_races(world, programme, orders, spots)
-        for number in np.flatnonzero(orders["blocked"] >= 0) if asked or self._function else ():
-            raise RaceError(self._overlap(orders[number]))
+        if (asked or self._function) and orders["blocked"].max() >= 0:
+            raise RaceError(self._overlap(orders[orders["blocked"].argmax()]))
         self.programme, self._tables = programme, tables
         return world
 
@@ -157,7 +156,3 @@ class Starter:
         names = self._mix.car_names
         obstacle = names[order["blocker"]] if order["blocker"] >= 0 else "the wall, or lies beyond it"
         return f"The placement of {names[order['blocked']]} overlaps {obstacle}. Change its s or offset."
-
-
-def _usual_orders(count: int) -> np.ndarray:
-    return _USUAL_BYTES.repeat(count, 0).view(ORDER)[:, 0]

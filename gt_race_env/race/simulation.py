@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gt_race_env.errors import RaceError
+from gt_race_env.kernels.jit import Records, entry
 from gt_race_env.physics.bullet import ContactSolver
 from gt_race_env.physics.car import Car
 from gt_race_env.physics.model import MODEL, build_model
@@ -67,9 +68,10 @@ class Stepper:
             elif not bots_due:
                 break
         if event_count:
-            counts = world.races["event_count"]
-            for race in np.flatnonzero(counts).tolist():
-                self._logs[race] += map(Event._make, world.events[race, : counts[race]].tolist())
+            events, races = np.empty(event_count, EVENT), np.empty(event_count, int)
+            _gather_events(world, events, races)
+            for race, event in zip(races.tolist(), events.tolist(), strict=True):
+                self._logs[race].append(Event._make(event))
 
     def close(self) -> None:
         self._solver.close()
@@ -130,21 +132,17 @@ class Simulation:
 
     def take(self, races: np.ndarray) -> World:
         """A copy of some races, without the latest step's events."""
-        world = self.world
-        race_records = _as_bytes(world.races).take(races, 0).view(RACE)[:, 0]
-        return World(race_records, _as_bytes(world.cars).take(races, 0).view(CAR), *world[2:])
+        return World(self.world.races.take(races), self.world.cars.take(races, 0), *self.world[2:])
 
     def put(self, races: np.ndarray, started: World, tables: TrackTables) -> None:
         """Replace some races with ones that have just started. With new tables, it must be all of them."""
         self._adopt(tables)
-        _as_bytes(self.world.races)[races] = _as_bytes(started.races)
-        _as_bytes(self.world.cars)[races] = _as_bytes(started.cars)
+        _copy_races(started.races, started.cars, self.world.races, self.world.cars, races)
         for race in races.tolist():
             self.logs[race].clear()
 
     def copy_out(self, index: int) -> RaceCopy:
-        part = self.take(np.array([index]))
-        return RaceCopy(part.races, part.cars, tuple(self.logs[index]), self.track_of(index))
+        return self.copies(np.array([index]))[index]
 
     def copies(self, races: np.ndarray) -> dict[int, RaceCopy]:
         part, tracks = self.take(races), self.tables.tracks
@@ -155,9 +153,9 @@ class Simulation:
         """Replace every race."""
         tracks = [copy.track for copy in copies]
         self._adopt(self.tables_with(tracks))
-        races, cars = _as_bytes(self.world.races), _as_bytes(self.world.cars)
         for index, copy in enumerate(copies):
-            self.logs[index][:], races[index], cars[index] = copy.log, _as_bytes(copy.race), _as_bytes(copy.cars)
+            self.logs[index][:] = copy.log
+            _copy_races(copy.race, copy.cars, self.world.races, self.world.cars, np.array([index]))
         self._point(tracks)
 
     def builtin_actions(self, paces: np.ndarray) -> np.ndarray:
@@ -194,6 +192,19 @@ class Simulation:
         point_races(self.world, self.tables.circuits, np.array([self.tables.numbers[track] for track in tracks]))
 
 
-def _as_bytes(records: np.ndarray) -> np.ndarray:
-    """numpy copies records field by field, which is many times slower than copying their bytes."""
-    return records.view(np.uint8).reshape(len(records), -1)
+@entry
+def _copy_races(races: Records, cars: Records, into_races: Records, into_cars: Records, places: np.ndarray) -> None:
+    """numpy assigns records field by field, which is many times slower."""
+    for number in range(len(places)):
+        into_races[places[number]] = races[number]
+        for index in range(cars.shape[1]):
+            into_cars[places[number], index] = cars[number, index]
+
+
+@entry
+def _gather_events(world: World, events: Records, races: np.ndarray) -> None:
+    row = 0
+    for race in range(len(world.races)):
+        for number in range(world.races[race].event_count):
+            events[row], races[row] = world.events[race, min(number, world.events.shape[1] - 1)], race
+            row += 1
