@@ -19,8 +19,8 @@ def race_all(tracks, grid=None, **options):
     env.reset(seed=0, options=grid and {"grid": grid})
     outcomes = {}
     while len(outcomes) < len(tracks):
-        _, _, terminated, truncated, _ = env.step(env.builtin_actions(pace))
-        for race in np.flatnonzero((terminated | truncated).reshape(len(tracks), -1)[:, 0]).tolist():
+        *_, infos = env.step(env.builtin_actions(pace))
+        for race in np.flatnonzero(infos["race_over"].reshape(len(tracks), -1)[:, 0]).tolist():
             outcomes.setdefault(race, (env.results(race), env.events(race)))
     return [outcomes[race] for race in range(len(tracks))]
 

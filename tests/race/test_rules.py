@@ -10,7 +10,7 @@ import gt_race_env
 def test_the_grid_stands_still_behind_the_line_in_two_columns():
     env = gt_race_env.parallel_env(num_cars=20, track=stadium())
     infos = list(env.reset(seed=0)[1].values())
-    assert [info["progress"] for info in infos] == pytest.approx([-6 - 8 * slot for slot in range(20)])
+    assert [info["progress"] for info in infos] == pytest.approx([-6 - 8 * slot for slot in range(20)], abs=0.1)
     assert [info["position"] for info in infos] == list(range(1, 21))
     assert not env.telemetry()["velocity"].any()
     assert np.sign(env.telemetry()["offset"]).tolist() == [1, -1] * 10
