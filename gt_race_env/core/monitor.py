@@ -14,6 +14,7 @@ from gt_race_env.core.options import Options
 from gt_race_env.core.reporter import Transition
 from gt_race_env.physics.constants import TICK
 from gt_race_env.race.simulation import Simulation
+from gt_race_env.track.ribbon import Track
 from gt_race_env.view.recording.frames import FRAME, Entrant, Meeting, Moment, capture
 from gt_race_env.view.recording.recorder import FileSeries, Recorder
 
@@ -61,14 +62,7 @@ class Monitor:
         options, simulation = self._options, self._simulation
         self._stop_recording()
         self._over = bool(simulation.world.races["over"][0])
-        self._entrants = tuple(
-            Entrant(name, driver, car.name, car.body.length, car.body.width, car.body.centre_of_mass_height, team)
-            for name, driver, car, team in zip(
-                simulation.names, self.drivers, simulation.cars_of(0), self._teams, strict=True
-            )
-        )
-        size, laps = simulation.world.races["size"][0], options.laps
-        self.meeting = Meeting(simulation.track_of(0), self._entrants[:size], laps and int(laps))
+        self.meeting = self._meeting(simulation.world.races[0], simulation.track_of(0))
         if self._files is not None:
             step, driven = 1 / int(options.decision_hz), int(options.num_cars)
             self._recorder = Recorder(self._files, self.meeting, self._time(), step, driven, self._reward_names)
@@ -110,8 +104,7 @@ class Monitor:
 
         def draw(slot: int) -> np.ndarray:
             race, followed = divmod(slot, driven)
-            meeting = self.meeting._replace(track=tracks[race], entrants=self._entrants[: races["size"][race]])
-            return self._painter(meeting).draw(_moment(races[race], cars[race]), followed)
+            return self._painter(self._meeting(races[race], tracks[race])).draw(_moment(races[race], cars[race]), followed)
 
         return Pictures(len(races) * driven, draw)
 
@@ -120,6 +113,15 @@ class Monitor:
         if self._window is not None:
             self._window.close()
             self._window, self._wants_window = None, True
+
+    def _meeting(self, race: np.void, track: Track) -> Meeting:
+        simulation, laps = self._simulation, self._options.laps
+        cars = zip(simulation.names, self.drivers, simulation.fields[race["field"]], self._teams, strict=True)
+        entrants = tuple(
+            Entrant(name, driver, car.name, car.body.length, car.body.width, car.body.centre_of_mass_height, team)
+            for name, driver, car, team in cars
+        )
+        return Meeting(track, entrants[: race["size"]], laps and int(laps))
 
     def _time(self) -> float:
         return float(self._simulation.world.races["tick"][0] * TICK)
