@@ -8,6 +8,8 @@ import pettingzoo
 
 from gt_race_env.core.actions import DISCRETE_ACTIONS
 from gt_race_env.core.options import BatchOptions, takes
+from gt_race_env.core.tasks.base import Split, Task
+from gt_race_env.core.tasks.definitions import TASKS
 from gt_race_env.envs.parallel import env, parallel_env
 from gt_race_env.envs.vector import vector_env
 from gt_race_env.errors import RaceError
@@ -26,9 +28,12 @@ __all__ = [
     "DISCRETE_ACTIONS",
     "ENV_VERSION",
     "INTERFACE_VERSION",
+    "TASKS",
     "Car",
     "Policy",
     "RaceError",
+    "Split",
+    "Task",
     "Track",
     "env",
     "export_policy",
@@ -56,10 +61,24 @@ def sb3_env(options: BatchOptions) -> "SB3Races":
     return SB3Races(options)
 
 
-gymnasium.register(
-    f"GTRace-v{INTERFACE_VERSION}",
-    "gt_race_env.envs.single:SingleRace",
-    vector_entry_point="gt_race_env.envs.vector:make_vec",
-)
-pettingzoo.register("parallel", f"gt_race_env/race-v{INTERFACE_VERSION}", parallel_env)
-pettingzoo.register("aec", f"gt_race_env/race-v{INTERFACE_VERSION}", env)
+def _register_gymnasium(name: str, **options: str) -> None:
+    entry_points = "gt_race_env.envs.single:SingleRace", "gt_race_env.envs.vector:make_vec"
+    gymnasium.register(name, entry_points[0], vector_entry_point=entry_points[1], kwargs=options)
+
+
+def _register_pettingzoo(name: str, **options: str) -> None:
+    pettingzoo.register("parallel", name, parallel_env, kwargs=options)
+    pettingzoo.register("aec", name, env, kwargs=options)
+
+
+def _register() -> None:
+    _register_gymnasium(f"GTRace-v{INTERFACE_VERSION}")
+    _register_pettingzoo(f"gt_race_env/race-v{INTERFACE_VERSION}")
+    for task in TASKS.values():
+        for name in (task.name, f"gt_race_env/{task.name}"):  # the two ids above have taught users both forms
+            _register_pettingzoo(name, task=task.name)
+            if task.num_cars == 1:
+                _register_gymnasium(name, task=task.name)
+
+
+_register()

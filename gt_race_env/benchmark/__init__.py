@@ -1,4 +1,4 @@
-"""The benchmark suite, its submissions and its leaderboard. `docs/leaderboard.md` has the rules."""
+"""Scores on the named tasks and on the leaderboard's suite. See `docs/tasks.md` and `docs/leaderboard.md`."""
 
 import os
 from collections.abc import Mapping
@@ -11,11 +11,25 @@ from gt_race_env.benchmark.suite.lineups import DEFAULT, sha256
 from gt_race_env.benchmark.suite.models import Model, check_senses
 from gt_race_env.benchmark.suite.scorecard import Scorecard, load_scorecard, ranks
 from gt_race_env.benchmark.suite.statistics import Estimate, estimate
+from gt_race_env.benchmark.tasks.scoring import CrossPlay, TaskScore, cross_play, evaluate_task
 from gt_race_env.core.drivers import Control, Driver, Function, name_of
 from gt_race_env.errors import RaceError
 from gt_race_env.policy import Policy
 
-__all__ = ["SUITE_VERSION", "Driver", "Estimate", "Scorecard", "estimate", "evaluate", "load_scorecard", "ranks"]
+__all__ = [
+    "SUITE_VERSION",
+    "CrossPlay",
+    "Driver",
+    "Estimate",
+    "Scorecard",
+    "TaskScore",
+    "cross_play",
+    "estimate",
+    "evaluate",
+    "evaluate_task",
+    "load_scorecard",
+    "ranks",
+]
 
 
 def evaluate(

@@ -12,6 +12,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from gt_race_env import checks
+from gt_race_env.core.tasks.base import SPLITS, SplitName, Task
+from gt_race_env.core.tasks.definitions import find_task
 from gt_race_env.errors import RaceError
 from gt_race_env.physics.car import Car
 from gt_race_env.physics.constants import TICKS_PER_SECOND
@@ -45,6 +47,8 @@ class Options:
     """The options of a race. `docs/environments.md` explains each in full.
 
     Args:
+        task: A name in `TASKS`, such as "duel-v0", or a `Task`. It sets every option that you do not.
+        split: The task's conditions: "train", or "test" for those that are held out.
         num_cars: The number of cars that you drive.
         bots: The number of further cars that drive themselves. A race holds 20 cars in all.
         track: A circuit's name, "generated:SEED", a file's path or a `Track`. A batch also takes a list.
@@ -88,6 +92,8 @@ class Options:
         record: The path of a replay file to write. A batch records its first race.
     """
 
+    task: str | Task | None = None
+    split: SplitName = "train"
     num_cars: int = 8
     bots: int = 0
     track: TrackChoice | Sequence[TrackChoice] = "lakeside"
@@ -126,6 +132,8 @@ class Options:
     record: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
+        if checks.choice("split", self.split, SPLITS) != "train" and self.task is None:
+            raise RaceError('split picks the conditions of a task, so it needs one, such as task="duel-v0".')
         checks.whole_number("num_cars", self.num_cars, 1, MAX_CARS)
         checks.whole_number("bots", self.bots, 0, MAX_CARS - 1)
         if self.num_cars + self.bots > MAX_CARS:
@@ -206,8 +214,16 @@ _Options = TypeVar("_Options", bound=Options)
 _Env = TypeVar("_Env")
 
 
+def with_task(given: dict[str, Any]) -> dict[str, Any]:
+    """The given options, over those of the task that they name."""
+    if given.get("task") is None:
+        return given
+    return find_task(given["task"]).env_options(**given) | {"split": given.get("split", "train")}
+
+
 def read_options(kind: Callable[..., _Options], /, *args: Any, **given: Any) -> _Options:
-    """Return `kind(*args, **given)`, with a better message than Python's for an unknown name."""
+    """Return `kind(*args, **given)` with any task's options filled in, and a better message for an unknown name."""
+    given = with_task(given)
     names = list(inspect.signature(kind).parameters)
     for name in given:
         if name not in names:

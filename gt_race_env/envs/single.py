@@ -7,7 +7,14 @@ import gymnasium
 import numpy as np
 
 from gt_race_env.core.batch import RaceBatch
-from gt_race_env.core.options import MAX_CYCLES, RENDER_MODES, TrainingOptions, check_max_cycles, read_options
+from gt_race_env.core.options import (
+    MAX_CYCLES,
+    RENDER_MODES,
+    TrainingOptions,
+    check_max_cycles,
+    read_options,
+    with_task,
+)
 from gt_race_env.envs.common import RaceAccess
 from gt_race_env.errors import RaceError
 
@@ -55,7 +62,7 @@ class SingleRace(RaceAccess, gymnasium.Env):
 
 def gymnasium_options(options: dict[str, Any], max_episode_steps: int | None) -> dict[str, Any]:
     """Return the options of an env made by its id. `max_episode_steps` replaces the default time limit."""
-    if options.get("num_cars", 1) != 1:
+    if with_task(options).get("num_cars", 1) != 1:
         raise RaceError(
             "A Gymnasium env drives one car. Add others with bots, or use gt_race_env.parallel_env or vector_env."
         )

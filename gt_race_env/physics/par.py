@@ -31,6 +31,7 @@ class ReferenceLap:
     time: float  # s, the par time
     speed: np.ndarray  # m/s at each station
     line: RacingLine
+    step_times: np.ndarray  # s from each station to the next
 
 
 _LAPS: weakref.WeakKeyDictionary[Track, dict[Car, ReferenceLap]] = weakref.WeakKeyDictionary()
@@ -57,7 +58,8 @@ def reference_lap(track: Track, car: Car) -> ReferenceLap:
             )
         line = racing_line(track, margin)
         speed, _ = speed_profile(track, car, line, line.curvature)
-        laps[car] = ReferenceLap(float(np.sum(2 * line.step / (speed + np.roll(speed, -1)))), speed, line)
+        step_times = 2 * line.step / (speed + np.roll(speed, -1))
+        laps[car] = ReferenceLap(float(np.sum(step_times)), speed, line, step_times)
     return laps[car]
 
 

@@ -1,13 +1,47 @@
 """The classification after penalties, and the stewards' log."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from gt_race_env import checks
 from gt_race_env.physics.constants import TICK
+from gt_race_env.physics.par import ReferenceLap
 from gt_race_env.race.simulation import Event, RaceCopy
 from gt_race_env.race.state import EVENT_NAMES, FINISHED, LAP, RETIRED, STATUS_NAMES
+from gt_race_env.track.ribbon import Track
 
 POINTS = (10, 8, 6, 5, 4, 3, 2, 1)
+
+
+class Race(NamedTuple):
+    """A race that has ended."""
+
+    results: list[dict[str, Any]]  # as `env.results()` gives them, the winner first
+    events: list[dict[str, Any]]  # as `env.events()` gives them
+    par_time: float  # s, for the first car
+    returns: np.ndarray  # the sum of each driven car's rewards
+    track: Track
+    starts: dict[str, float]  # each car's `progress` at the start, in the order of `env.car_names`
+    par_lap: ReferenceLap
+
+    @property
+    def grid(self) -> list[str]:
+        """The cars in their order at the start, from the front."""
+        return sorted(self.starts, key=lambda car: -self.starts[car])
+
+    def result(self, car: str = "car_0") -> dict[str, Any]:
+        """Return the entry of `results` for the car with this name."""
+        by_name = {result["name"]: result for result in self.results}
+        return by_name[checks.choice("car", car, by_name)]
+
+    def par_seconds(self, start: float, end: float) -> float:
+        """Return the time that par takes from one `progress` to another."""
+        times = np.append(0.0, np.cumsum(self.par_lap.step_times))
+        laps, s = np.divmod([start, end], self.track.length)
+        first, last = laps * self.par_time + np.interp(s, np.linspace(0, self.track.length, len(times)), times)
+        return float(last - first)
 
 
 def classify(copy: RaceCopy, names: Sequence[str], par_time: float, teams: Sequence[Any] | None) -> list[dict]:

@@ -13,6 +13,8 @@ from gt_race_env.core.drivers import load_drivers
 from gt_race_env.core.reset_options import ResetRequest
 from gt_race_env.envs.vector import VectorRaces, vector_env
 from gt_race_env.errors import RaceError
+from gt_race_env.physics.par import reference_lap
+from gt_race_env.race.results import Race
 from gt_race_env.race.state import DRIVER
 from gt_race_env.race.styles import Style
 from gt_race_env.race.telemetry import Telemetry
@@ -29,20 +31,6 @@ class Step(NamedTuple):
     terminations: np.ndarray
     truncations: np.ndarray
     infos: dict[str, Any]
-
-
-class Race(NamedTuple):
-    """A race that has ended."""
-
-    results: list[dict[str, Any]]  # as `env.results()` gives them, the winner first
-    events: list[dict[str, Any]]  # as `env.events()` gives them
-    par_time: float  # s, for the first car
-    returns: np.ndarray  # the sum of each driven car's rewards
-
-    def result(self, car: str = "car_0") -> dict[str, Any]:
-        """Return the entry of `results` for the car with this name."""
-        by_name = {result["name"]: result for result in self.results}
-        return by_name[checks.choice("car", car, by_name)]
 
 
 def drive(env: VectorRaces, drivers: Any, slowest_pace: float = 0.0) -> Iterator[Step]:
@@ -100,16 +88,37 @@ def run_races(
         seed: Race `i` is seeded with `seed + i`.
         reset_options: What `env.reset` takes as `options`, or a function from the env to that.
         slowest_pace: A driven car is retired if it falls 50 s behind a pace car that runs at this share of par speed.
-        **options: Those of `vector_env`. By default each listed driver has a car, for three laps from the grid.
+        **options: Those of `vector_env`. With no `task`, each listed driver has a car, for three laps from the grid.
     """
-    options = {"num_cars": len(checks.as_list(drivers)), "start": "grid", "laps": 3, **options}
+    if options.get("task") is None:
+        options = {"num_cars": len(checks.as_list(drivers)), "start": "grid", "laps": 3, **options}
     with contextlib.closing(vector_env(num_races, autoreset_mode="Disabled", **options)) as env:
         env.reset(seed=seed, options=reset_options(env) if callable(reset_options) else reset_options)
-        returns = np.zeros(env.num_envs)
+        timekeeper = Timekeeper(env)
         for step in drive(env, drivers, slowest_pace):
-            returns += step.rewards
-        results, events = env.batch.classifications(range(num_races)), map(env.events, range(num_races))
-        return list(map(Race, results, events, env.par_times, returns.reshape(num_races, -1)))
+            timekeeper.add(step)
+        return timekeeper.races()
+
+
+class Timekeeper:
+    """Follows an env's races from their start, and gives each as a `Race`."""
+
+    def __init__(self, env: VectorRaces) -> None:
+        self._env, self._returns, names = env, np.zeros(env.num_envs), env.car_names
+        self._starts = [
+            dict(zip(names[:size], progress.tolist(), strict=False))
+            for size, progress in zip(env.batch.world.races["size"], env.batch.world.cars["progress"], strict=True)
+        ]
+
+    def add(self, step: Step) -> None:
+        self._returns += step.rewards
+
+    def races(self) -> list[Race]:
+        env, numbers = self._env, range(self._env.num_races)
+        results, events = env.batch.classifications(numbers), map(env.events, numbers)
+        laps = [reference_lap(track, env.batch.simulation.cars_of(race)[0]) for race, track in enumerate(env.tracks)]
+        returns = self._returns.reshape(env.num_races, -1)
+        return list(map(Race, results, events, env.par_times, returns, env.tracks, self._starts, laps))
 
 
 def _pace_car(env: VectorRaces, pace: float) -> Callable[[float], None]:

@@ -10,14 +10,15 @@ from gt_race_env import checks
 from gt_race_env.core.options import MAX_LAPS
 from gt_race_env.core.seeds import MAX_SEED
 from gt_race_env.envs.vector import VectorRaces
-from gt_race_env.running.runner import Race, run_races
+from gt_race_env.race.results import Race
+from gt_race_env.running.runner import run_races
 
 SLOWEST_PACE = 1 / 3  # of par speed
 _RUN_UP = (400.0, 900.0)  # m from the start to the line
 _START_LANE = 0.5  # of the room to the edge
 _START_PACE = (0.6, 0.8)  # of the safe speed
-_ALONE: dict[str, Any] = {"num_cars": 1, "bots": 0, "team_reward": 0.0} | dict.fromkeys(
-    ("scenario", "restarts", "bot_drivers", "bot_population", "teams")
+_ALONE: dict[str, Any] = {"num_cars": 1, "bots": 0, "team_reward": 0.0, "split": "train"} | dict.fromkeys(
+    ("task", "scenario", "restarts", "bot_drivers", "bot_population", "teams")
 )
 
 

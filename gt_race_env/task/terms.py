@@ -14,7 +14,7 @@ from gt_race_env.kernels.packs import load
 from gt_race_env.physics.constants import MAX_SPEED, TICK
 from gt_race_env.race.neighbours import neighbours
 from gt_race_env.race.standings import classified_place
-from gt_race_env.race.state import FINISHED, RUNNING, Heat, gap_to
+from gt_race_env.race.state import FINISHED, RUNNING, Heat, gap_to, plan_at
 from gt_race_env.race.stewards.incidents import time_owed
 
 KPH = 3.6  # per m/s
@@ -146,6 +146,12 @@ def classification(heat: Heat, car: Record, options: RewardOptions) -> float:
     if not _is_last_step(heat, car):
         return 0.0
     return (heat.race.size + 1 - 2 * classified_place(heat, car.number)) / max(heat.race.size - 1, 1)
+
+
+@term
+def par(heat: Heat, car: Record, options: RewardOptions) -> float:
+    ground = (car.progress - car.progress_before) / plan_at(heat, car, car.station).par_speed
+    return ground - heat.race.ticks_per_step * TICK
 
 
 _SOPHY = {"progress": 1.0, "wall": 0.01, "passing": 0.5, "rear_end": 0.1}

@@ -24,12 +24,17 @@ from gt_race_env.track.realistic import realistic_layout
 from gt_race_env.track.ribbon import Track, build_track
 from gt_race_env.track.ring import ahead
 from gt_race_env.track.road import LONGEST_LAP, NARROWEST_ROAD, REVERSED, SHORTEST_LAP, WIDEST_ROAD
+from gt_race_env.track.speedway import speedway_layout
 from gt_race_env.track.survey import Survey, check_not_degrees
 from gt_race_env.track.tidying import tidied
 
 MAPS = Path(gt_race_maps.__file__).parent
-GENERATORS: dict[str, Callable[[int], Layout]] = {"generated:": generate_layout, "realistic:": realistic_layout}
-CACHED_TRACKS = 32
+GENERATORS: dict[str, Callable[[int], Layout]] = {
+    "generated:": generate_layout,
+    "realistic:": realistic_layout,
+    "speedway:": speedway_layout,
+}
+CACHED_TRACKS = 128  # both splits of all the named tasks
 SCALES = (1e-6, 1e6)
 LENGTH_ROUNDS = 2
 

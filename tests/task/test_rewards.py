@@ -147,7 +147,7 @@ def test_presets_weight_the_terms_and_the_terms_add_up(preset, weights):
     )
     weighted = np.array([[info[f"reward_{name}"] for name in TERMS] for info in infos.values()])
     assert raw.any(axis=0).all()
-    assert weighted == pytest.approx(raw * (*weights, 0, 0))  # no preset weighs the penalty or the classification
+    assert weighted == pytest.approx(raw * (*weights, 0, 0, 0))  # no preset weighs the last three
     assert list(rewards.values()) == pytest.approx(weighted.sum(axis=1))
 
 

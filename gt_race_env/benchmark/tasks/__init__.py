@@ -1,0 +1,1 @@
+"""Scoring drivers on the named tasks, and measuring the tasks themselves."""

@@ -1,0 +1,41 @@
+"""The starts that only the named tasks use. Each is a `start` function, as a user would write one."""
+
+import numpy as np
+
+from gt_race_env.track.ribbon import Track
+
+Placements = list[dict[str, float]]
+
+_RUN_UP = (5.0, 40.0)  # m from the first car to the line
+_FLYING_PACE = (0.9, 1.0)  # of the safe speed
+_FLYING_LANE = 0.5  # of the room to the edge
+_GRID_LANE = (0.4, 0.6)
+_GRID_GAP, _ROLLING_GAP = 8.0, 12.0  # m from one slot to the next, on alternate sides
+_ROLLING_SPEED = 25.0  # m/s
+_SLOW_CORNER = 30.0  # m of radius
+_CORNER_APPROACH = (120.0, 220.0)  # m from pole to its apex
+
+
+def flying_lap(track: Track, count: int, random: np.random.Generator) -> Placements:
+    """At speed, just before the line."""
+    front, pace = -random.uniform(*_RUN_UP), random.uniform(*_FLYING_PACE)
+    lanes = random.uniform(-_FLYING_LANE, _FLYING_LANE, count)
+    return [{"s": front - _ROLLING_GAP * slot, "lane": lane, "pace": pace} for slot, lane in enumerate(lanes)]
+
+
+def before_a_slow_corner(track: Track, count: int, random: np.random.Generator) -> Placements:
+    """A standing grid in any order, before any of the circuit's slow corners."""
+    slow = [corner for corner in track.corners if abs(corner.curvature) > 1 / _SLOW_CORNER]
+    apex = random.choice([corner.apex for corner in slow or track.corners] or [0.0])
+    return _shuffled_grid(count, random, apex - random.uniform(*_CORNER_APPROACH), _GRID_GAP, 0.0)
+
+
+def rolling_grid(track: Track, count: int, random: np.random.Generator) -> Placements:
+    """Two columns in any order, rolling up to the line."""
+    return _shuffled_grid(count, random, -random.uniform(*_RUN_UP), _ROLLING_GAP, _ROLLING_SPEED)
+
+
+def _shuffled_grid(count: int, random: np.random.Generator, pole: float, gap: float, speed: float) -> Placements:
+    slots = random.permutation(count)
+    lanes = (1 - 2 * ((slots + random.integers(2)) % 2)) * random.uniform(*_GRID_LANE, count)
+    return [{"s": pole - gap * slot, "lane": lane, "speed": speed} for slot, lane in zip(slots, lanes, strict=True)]
