@@ -13,19 +13,22 @@ from gt_race_env.cli.common import ReverseOption
 from gt_race_env.errors import RaceError
 from gt_race_env.extras import MissingExtraError
 from gt_race_env.speed import overheads, throughput, watching
-from gt_race_env.speed.cases import CASES, FULL_RACES, TIME_TRIALS
+from gt_race_env.speed.cases import CASES, FULL_RACES, MAIN_CASES, RESPAWNING_PACKS, TIME_TRIALS, VARIED
 from gt_race_env.speed.yardstick import Yardstick
 from gt_race_env.track.road import reversed_name
 
-_FIGURES: dict[str, Callable[[str], float]] = {
+_MAIN_FIGURES: dict[str, Callable[[str], float]] = {
+    "gain from a second thread, 1,024 × 1 car": lambda track: throughput.second_thread_gain({"num_races": 1024}, track),
+    "cost of vary, %": lambda track: 100 * throughput.cost_of(VARIED, RESPAWNING_PACKS, track),
+    "first ever process to first step, s": lambda track: overheads.first_step_seconds(track, compiled=False),
+    "memory per car in a batch, kB": lambda track: overheads.bytes_per_car(track) / 1e3,
+}
+_FIGURES = _MAIN_FIGURES | {
     "gain from a second thread, 256 × 1 car": lambda track: throughput.second_thread_gain(TIME_TRIALS, track),
     "gain from a second thread, 16 × 20 cars": lambda track: throughput.second_thread_gain(FULL_RACES, track),
-    "gain from a second thread, 2,048 × 1 car": lambda track: throughput.second_thread_gain({"num_races": 2048}, track),
     "reset of 20 cars, ms": lambda track: 1e3 * overheads.reset_seconds(track),
     "new process to first step, s": lambda track: overheads.first_step_seconds(track, compiled=True),
-    "first ever process to first step, s": lambda track: overheads.first_step_seconds(track, compiled=False),
     "memory of a 20-car process, MB": lambda track: overheads.race_bytes(track) / 1e6,
-    "memory per car in a batch, kB": lambda track: overheads.bytes_per_car(track) / 1e3,
     "rgb_array of 20 cars, frames/s": watching.frames_per_second,
     "cost of recording 20 cars, %": lambda track: 100 * watching.recording_cost(track),
 }
@@ -36,6 +39,7 @@ def speed(
     reverse: ReverseOption = False,
     seconds: Annotated[float, typer.Option(help="How long to time each case.")] = 2.0,
     only: Annotated[str, typer.Option(help="Measure only what has this text in its name, such as vector_env.")] = "",
+    brief: Annotated[bool, typer.Option("--brief", help="Measure only the main cases and figures.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Time every interface on this machine, beside highway-env as a yardstick."""
@@ -45,10 +49,11 @@ def speed(
     checks.number("--seconds", seconds, 0.01, 600)
     track = reversed_name(track) if reverse else track
     circuit = gt_race_env.load_track(track)
-    cases = {case.name: case for case in CASES}
-    names = [name for name in (*cases, *_FIGURES) if only.lower() in name.lower()]
+    cases = {case.name: case for case in (MAIN_CASES if brief else CASES)}
+    figures = _MAIN_FIGURES if brief else _FIGURES
+    names = [name for name in (*cases, *figures) if only.lower() in name.lower()]
     if not names:
-        raise RaceError(f"Nothing has {only!r} in its name. There are: {'; '.join((*cases, *_FIGURES))}.")
+        raise RaceError(f"Nothing has {only!r} in its name. There are: {'; '.join((*cases, *figures))}.")
 
     yardstick = _if_installed("the yardstick", Yardstick) if cases.keys() & names else None
     report: dict[str, Any] = {"track": circuit.name, "cases": [], "figures": {}}

@@ -54,6 +54,7 @@ class Stepper:
         self._solver = ContactSolver(world.models)
         self._queue = new_queue(2 * self.world.cars.size)  # without the shortcut, a car may be queued twice
         self._roster = new_roster()
+        self.contact_car_ticks = 0  # that it has sent through PyBullet
 
     def step(self, actions: np.ndarray) -> None:
         """Advance one step. `actions` is float32, by race, driven car and control."""
@@ -65,6 +66,7 @@ class Stepper:
             queued, bots_due, event_count = advance(world, *queue, *self._roster)
             if queued:
                 self._solver.solve(queue, queued)
+                self.contact_car_ticks += queued
             elif not bots_due:
                 break
         if event_count:

@@ -9,13 +9,16 @@ Loop = Callable[[], int]
 ActionSource = Callable[[], Any]  # gives the actions, in the form that the env takes
 
 STEP_SECONDS = 0.1  # simulated in one agent-step
-BUILT_IN, RANDOM, FULL_THROTTLE = "built-in", "random", "full throttle"
+BUILT_IN, RANDOM, FULL_THROTTLE, UNTRAINED = "built-in", "random", "full throttle", "untrained"
+_UNTRAINED_MEAN, _UNTRAINED_NOISE = np.array([0.0, 0.2], np.float32), np.float32(0.4)  # a new Gaussian policy
 
 
 def _slot_driver(env: Any, actions: str, slots: int) -> ActionSource:
     if actions == BUILT_IN:
         return env.builtin_actions
     random = np.random.default_rng(0)
+    if actions == UNTRAINED:
+        return lambda: random.standard_normal((slots, 2), np.float32) * _UNTRAINED_NOISE + _UNTRAINED_MEAN
 
     def draw() -> np.ndarray:
         table = random.random((slots, 2), np.float32) * 2 - 1
@@ -66,15 +69,21 @@ def gymnasium_loop(env: Any, actions: str) -> Loop:
     return step
 
 
-def batch_loop(env: Any, actions: str) -> Loop:
-    """For `vector_env` and `sb3_env`, which reset by themselves."""
+def vector_loop(env: Any, actions: str) -> Loop:
+    """A slot that idles or starts again is not counted."""
     drive = _slot_driver(env, actions, env.num_envs)
-    env.batch.reset(0, None)  # the two libraries differ in how they take a seed
+    env.reset(seed=0)
+    return lambda: int(np.count_nonzero(env.step(drive())[4]["active"]))
+
+
+def sb3_loop(env: Any, actions: str) -> Loop:
+    drive = _slot_driver(env, actions, env.num_envs)
+    env.seed(0)
     env.reset()
-    racing = env.batch.world.cars["was_racing"][:, : env.batch.driven]  # not a slot that idles or starts again
+    active = env.batch.world.cars["active"][:, : env.batch.driven]  # quicker than reading each slot's info
 
     def step() -> int:
         env.step(drive())
-        return int(np.count_nonzero(racing))
+        return int(np.count_nonzero(active))
 
     return step
