@@ -139,6 +139,20 @@ def test_the_driver_steers_round_a_parked_car():
     assert env.events() == []
 
 
+def test_a_car_that_weaves_nearby_cannot_scare_the_driver_into_a_spin():
+    random, races = np.random.default_rng(0), 256
+    env = gt_race_env.vector_env(races, num_cars=2, track=stadium(), start="grid", observation=["car"])
+    env.reset(seed=0, options={"cars": [{"s": 500, "speed": 65, "offset": -3}, {"s": 497, "speed": 65, "offset": 0}]})
+    size, rate, phase = random.uniform([0.1, 0.2, 0], [0.6, 0.7, 2 * np.pi], (races, 3)).T
+    touched, spun = np.zeros((2, races), bool)
+    for step in range(50):
+        actions = env.builtin_actions()
+        actions[::2, 0] += size * np.sin(rate * step + phase)
+        touched |= env.step(np.clip(actions, -1, 1))[4]["car_contact"][1::2]
+        spun |= ~touched & (np.abs(env.telemetry()["heading"].reshape(races, 2)[:, 1]) > 0.5)
+    assert (~touched).sum() > 100 and not spun.any()
+
+
 @pytest.mark.parametrize(("style", "covers"), [("racer", False), ("defender", True)])
 def test_a_defender_covers_the_inside_of_the_next_corner(style, covers):
     env = gt_race_env.parallel_env(num_cars=1, bots=1, bot_drivers=style, track=stadium(1000.0, 40.0))

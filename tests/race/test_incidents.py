@@ -48,6 +48,18 @@ def test_a_culprit_gives_back_what_its_victim_lost_and_the_victim_pays_nothing()
     assert margin(foul) < margin(fair) - 5
 
 
+def test_a_knocked_off_car_is_not_fined_however_long_it_takes_to_get_back():
+    env = scene({"s": 1000, "speed": 50, "offset": 3.4}, {"s": 1003, "speed": 50, "offset": 6}, track=stadium(wall=60.0))
+    infos = [env.step(env.builtin_actions() | barge(step, env))[4]["car_1"] for step in range(300)]
+    last_touch, last_off = (np.flatnonzero([info[key] for info in infos])[-1] for key in ("car_contact", "off_course"))
+    assert last_off > last_touch + 40 and infos[-1]["penalty"] == 0 and env.telemetry()["penalty"][0] >= 10
+
+
+def test_team_mates_give_each_other_no_time_back():
+    env, _ = race_with(SIDE_BY_SIDE, barge, teams=["red", "red"])
+    assert charges(env, "car_0", "sideswipe", "knocked_off") == 10 and charges(env, "car_0", "time_gained") == 0
+
+
 def test_a_victim_cannot_punish_its_culprit_by_lingering():
     def linger(step, env):
         crawling = 25 < step < 375 and env.telemetry()["speed"][1] > 3
