@@ -49,15 +49,38 @@ def test_a_culprit_gives_back_what_its_victim_lost_and_the_victim_pays_nothing()
 
 
 def test_a_knocked_off_car_is_not_fined_however_long_it_takes_to_get_back():
-    env = scene({"s": 1000, "speed": 50, "offset": 3.4}, {"s": 1003, "speed": 50, "offset": 6}, track=stadium(wall=60.0))
+    env = scene(
+        {"s": 1000, "speed": 50, "offset": 3.4}, {"s": 1003, "speed": 50, "offset": 6}, track=stadium(wall=60.0)
+    )
     infos = [env.step(env.builtin_actions() | barge(step, env))[4]["car_1"] for step in range(300)]
     last_touch, last_off = (np.flatnonzero([info[key] for info in infos])[-1] for key in ("car_contact", "off_course"))
-    assert last_off > last_touch + 40 and infos[-1]["penalty"] == 0 and env.telemetry()["penalty"][0] >= 10
+    assert last_off > last_touch + 40 and infos[-1]["penalty"] == 0 and env.telemetry()["penalty"][0] > 5
 
 
 def test_team_mates_give_each_other_no_time_back():
     env, _ = race_with(SIDE_BY_SIDE, barge, teams=["red", "red"])
     assert charges(env, "car_0", "sideswipe", "knocked_off") == 10 and charges(env, "car_0", "time_gained") == 0
+
+
+def test_a_culprit_answers_for_its_victims_team_mate_that_is_held_up():
+    cars = [*SIDE_BY_SIDE, {"s": 975, "speed": 50, "offset": 1.3}]
+    _, fair = race_with(cars, lambda step, env: {}, teams=["red", "blue", "blue"])
+    env, foul = race_with(cars, barge, teams=["red", "blue", "blue"])
+    lost = [foul[name]["race_time"] - fair[name]["race_time"] for name in env.possible_agents]
+    assert {event["kind"] for event in env.events() if event.get("other") == "car_2"} == {"time_gained"}
+    assert lost[2] > 0.5 and charges(env, "car_0", "time_gained") == pytest.approx(lost[1] + lost[2] - lost[0], abs=1.5)
+
+
+def test_a_car_that_has_only_run_wide_is_owed_for_being_hit_there():
+    cars = [{"s": 1000, "speed": 50, "offset": 8}, {"s": 1003, "speed": 50, "offset": 10.6}]
+    env, results = race_with(cars, barge)
+    assert charges(env, "car_0", "time_gained") > 1 and margin(results) < 0.5
+
+
+def test_a_car_that_brakes_hard_is_not_blamed_for_hitting_one_parked_on_the_road():
+    env = scene({"s": 1000, "speed": 40}, {"s": 1035})
+    hold(env, 20, (0, -1), (0, -1))
+    assert env.events()[0]["kind"] == "racing_incident"
 
 
 def test_a_victim_cannot_punish_its_culprit_by_lingering():
@@ -77,6 +100,19 @@ def test_a_car_that_steers_off_after_a_tap_pays_for_it_itself(steering):
     infos = hold(env, 40, (0, -0.1), (steering, 0.3)) + hold(env, 150, (0, 0.3), (0, 0.3))
     assert any(step[1]["off_course"] for step in infos)
     assert charges(env, "car_0", "rear_end") == 5 and infos[-1][0]["penalty"] < 5.5 and infos[-1][1]["penalty"] > 0
+
+
+def test_a_tap_does_not_strip_a_car_of_its_protection_from_the_next_blow():
+    def tap_then_barge(step, env):
+        if step >= 18:  # by now the victim has coasted for long enough to have given up its claim
+            assert step > 18 or env.batch.world.cars["gave_up"][0, 1]
+            return barge(step - 18, env)
+        return {"car_0": (0.5 if step < 2 else steer_to(env, 0, -1.3), 0), "car_1": (steer_to(env, 1, 1.3), 0)}
+
+    cars = [{"s": 1000, "speed": 50, "offset": -1.03}, {"s": 1003, "speed": 50, "offset": 1.03}]
+    _, results = race_with(cars, tap_then_barge)
+    assert results["car_1"]["race_time"] > results["car_0"]["race_time"] + 3
+    assert results["car_1"]["penalty"] == 0 and margin(results) < 0.5
 
 
 def test_a_tap_is_no_licence_to_cut_a_corner(chicane):

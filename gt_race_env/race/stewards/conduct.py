@@ -71,12 +71,17 @@ def has_lost_control(heat: Heat, car: Record) -> bool:
     return is_off_course(car) or car.hit & WALL_BIT != 0 or has_spun(heat, car)
 
 
+@inline
+def pace_at(heat: Heat, car: Record, velocity: Vec) -> float:
+    """The speed along the road, as a share of par's where the car is."""
+    station = heat.ribbon.stations[car.station]
+    forwards = velocity.x * station.tangent_x + velocity.y * station.tangent_y
+    return forwards / plan_at(heat, car, car.station).par_speed
+
+
 @kernel
 def pace_of(heat: Heat, car: Record) -> float:
-    """The car's speed along the road, as a share of par's there."""
-    station = heat.ribbon.stations[car.station]
-    forwards = car.velocity[0] * station.tangent_x + car.velocity[1] * station.tangent_y
-    return forwards / plan_at(heat, car, car.station).par_speed
+    return pace_at(heat, car, load(car.velocity))
 
 
 @inline

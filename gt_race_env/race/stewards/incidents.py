@@ -13,6 +13,7 @@ from gt_race_env.kernels.packs import load
 from gt_race_env.physics.constants import TICK, TICKS_PER_SECOND
 from gt_race_env.physics.queue import WALL_BIT
 from gt_race_env.race.driver import drive
+from gt_race_env.race.neighbours import neighbours
 from gt_race_env.race.state import (
     FINISHED,
     KNOCKED_OFF,
@@ -36,6 +37,7 @@ _SAME_CONTACT = TICKS_PER_SECOND  # touches less than this apart get one verdict
 _AFTERMATH = 3 * TICKS_PER_SECOND  # after a touch, in which a spin is put down to it
 _LONGEST_AFTERMATH = 7 * TICKS_PER_SECOND
 _NEAR = 40.0  # m
+_HELD_UP, _ALONGSIDE = 150.0, 5.0  # m behind a contact, and ahead of it, within which a car is held up by it
 _REJOINING = 6 * TICKS_PER_SECOND  # under control after a spin, in which a second mishap belongs to the first
 _LONGEST_INCIDENT = 45 * TICKS_PER_SECOND  # after the last touch
 _LONGEST_RUN_UP = 20 * TICKS_PER_SECOND  # under control, to get back up to speed
@@ -68,13 +70,14 @@ def _involve(heat: Heat, car: Record) -> None:
     """Start following a car, or start again after a new verdict."""
     if not car.recovering:
         car.answered_for = car.answers_for
+        car.excused, car.lost_before_excuse = True, car.time_lost
         car.pace_before = 0.0
         for pace in car.trail_pace:
             car.pace_before = maximum(car.pace_before, pace)
         car.knock = car.straying = car.rushing = car.idling = 0.0
         car.upset = car.gave_up = False
         # A car that was crashing anyway cannot make another pay for it.
-        car.claim_limit = car.time_claimed if has_lost_control(heat, car) else math.inf
+        car.claim_limit = car.time_claimed if has_spun(heat, car) or car.hit & WALL_BIT != 0 else math.inf
     car.recovering, car.touch_tick, car.control_tick = True, heat.race.tick, heat.race.tick
 
 
@@ -89,10 +92,23 @@ def _answer_for(heat: Heat, index: int, other_index: int) -> None:
     other.incident_with |= 1 << index
 
 
+@kernel
+def _answer_for_team_mates(heat: Heat, index: int, other_index: int) -> None:
+    """The other car's team-mates that are close behind are held up as well, though nothing touches them."""
+    other = heat.cars[other_index]
+    for mate_index in members(neighbours(heat, other, _HELD_UP, _ALONGSIDE)):
+        mate = heat.cars[mate_index]
+        if mate.team == other.team and mate.team != heat.cars[index].team:
+            if not mate.recovering:
+                _involve(heat, mate)
+            _answer_for(heat, index, mate_index)
+
+
 @inline
 def _was_knocked(heat: Heat, car: Record) -> bool:
     """Whether a contact that was not its fault has only just shoved this car, or has put it out of control."""
-    return car.excused and not car.gave_up and (car.upset or heat.race.tick - car.touch_tick < _SAME_CONTACT)
+    just_touched = heat.race.tick - car.touch_tick < _SAME_CONTACT
+    return car.excused and car.knock > 0.0 and not car.gave_up and (car.upset or just_touched)
 
 
 @inline
@@ -134,12 +150,11 @@ def _judge_contact(heat: Heat, front_index: int, rear_index: int) -> None:
     shared_in_curve = verdict.culprit == NOBODY and is_in_curve(heat, heat.cars[front_index])
     for index, other_index in ((front_index, rear_index), (rear_index, front_index)):
         car = heat.cars[index]
-        if not car.recovering:
-            car.excused, car.lost_before_excuse = True, car.time_lost
         _involve(heat, car)
         car.unsporting_with = with_member(car.unsporting_with, other_index, shared_in_curve)
         if verdict.culprit != other_index and not caused_by_others:
             _answer_for(heat, index, other_index)
+            _answer_for_team_mates(heat, index, other_index)
     if verdict.culprit == NOBODY:
         log_event(heat, RACING_INCIDENT, rear_index, front_index, 0.0)
     else:
@@ -172,6 +187,9 @@ def judge_car_contacts(heat: Heat, index: int) -> None:
         car.cars_hit |= 1 << other_index
     car.touch_tick = tick
     car.knock += _knock_of(heat, index)
+    if car.gave_up and not car.upset and not has_lost_control(heat, car):
+        # Or a tap would be enough to strip a driver with a style of its own of all protection from the next blow.
+        car.gave_up, car.idling, car.claim_limit, car.excused = False, 0.0, math.inf, car.at_fault_with == 0
 
 
 @inline
@@ -260,23 +278,32 @@ def _is_claiming(car: Record) -> bool:
 
 
 @kernel
+def _claim_on(heat: Heat, car: Record, other_index: int) -> float:
+    """The seconds of another car's loss that this one answers for. Team-mates that both do share it."""
+    other, debtors = heat.cars[other_index], 0
+    claim = other.time_claimed - car.claimed_before[other_index]
+    if _is_claiming(other) and other.status != FINISHED:
+        claim += minimum(_prompt_rejoin(heat, other), other.claim_limit - other.time_claimed)
+    for each in range(heat.race.size):
+        debtors += heat.cars[each].team == car.team and has_member(heat.cars[each].answered_for, other_index)
+    return claim / max(debtors, 1)
+
+
+@kernel
 def _time_gained(heat: Heat, index: int, other_index: int) -> float:
     """What one car owes another, with a prompt rejoin assumed of either if it has not recovered."""
     car, other = heat.cars[index], heat.cars[other_index]
     if not has_member(car.answers_for, other_index) or car.team == other.team:
         return 0.0
-    claim, loss = other.time_claimed - car.claimed_before[other_index], car.time_lost - car.lost_before[other_index]
-    if _is_claiming(other) and other.status != FINISHED:
-        claim += minimum(_prompt_rejoin(heat, other), other.claim_limit - other.time_claimed)
+    claim, loss = _claim_on(heat, car, other_index), car.time_lost - car.lost_before[other_index]
     if car.recovering and car.status != FINISHED:
         loss += _prompt_rejoin(heat, car)
-    # Between two teams each loss counts once, or one car could be spent on stopping two.
-    debtors = creditors = 0
-    for each in range(heat.race.size):
-        mate = heat.cars[each]
-        debtors += mate.team == car.team and has_member(mate.answered_for, other_index)
-        creditors += mate.team == other.team and has_member(car.answered_for, each)
-    gained = claim / max(debtors, 1) - loss / max(creditors, 1)
+    # Its own loss counts once against a whole team's claims, or one car could be spent on stopping two.
+    team_claim = 0.0
+    for each in members(car.answered_for | 1 << other_index):
+        if heat.cars[each].team == other.team:
+            team_claim += maximum(_claim_on(heat, car, each), _LEAST_GAIN)
+    gained = claim - loss * maximum(claim, _LEAST_GAIN) / team_claim
     return gained if gained >= _LEAST_GAIN else 0.0
 
 

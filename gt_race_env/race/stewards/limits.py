@@ -13,7 +13,7 @@ from gt_race_env.track.locate import section_at
 WALL_PENALTY = 1.0  # s
 ILLEGAL_GROUND_FACTOR = 1.5  # times what par takes for ground gained off course or along a wall
 _SPEED_CHANGE_TIME = 0.5  # s to lose 1 m/s and regain it, in the slowest car
-_SAME_TRIP = TICKS_PER_SECOND  # ticks beyond the limits that are less than this apart are one offence
+SAME_TRIP = TICKS_PER_SECOND  # ticks beyond the limits that are less than this apart are one offence
 
 
 @inline
@@ -36,7 +36,7 @@ def _charge(car: Record, seconds: float) -> None:
 def judge_track_limits(heat: Heat, index: int, gained: float) -> None:
     """Deal with a tick spent off course or against a wall."""
     car, tick = heat.cars[index], heat.race.tick
-    if tick - car.limits_tick > _SAME_TRIP:
+    if tick - car.limits_tick > SAME_TRIP:
         car.overspeed_charge = 0.0
     car.lap_valid, car.limits_tick = False, tick
     if car.excused:
@@ -49,7 +49,7 @@ def judge_track_limits(heat: Heat, index: int, gained: float) -> None:
     if car.hit & WALL_BIT:
         car.wall_time += TICK
         car.wall_impact_speed = maximum(car.wall_impact_speed, norm(load(car.impact_velocity)))
-        if tick - car.wall_tick > _SAME_TRIP:
+        if tick - car.wall_tick > SAME_TRIP:
             penalty = 0.0 if car.excused else WALL_PENALTY
             car.penalty += penalty
             log_event(heat, WALL, index, -1, penalty)
@@ -70,6 +70,6 @@ def end_excuse(car: Record) -> None:
 def log_track_limits(heat: Heat, index: int) -> None:
     """Log what a trip beyond the track's limits has cost, once it is over."""
     car, race = heat.cars[index], heat.race
-    if car.limits_charge > 0.0 and (race.tick - car.limits_tick > _SAME_TRIP or car.status != RUNNING or race.over):
+    if car.limits_charge > 0.0 and (race.tick - car.limits_tick > SAME_TRIP or car.status != RUNNING or race.over):
         log_event(heat, LIMITS, index, -1, car.limits_charge)
         car.limits_charge = 0.0

@@ -24,7 +24,7 @@ from gt_race_env.race.stewards.conduct import (
     NOTE_TIME,
     REACTION_TICKS,
     alignment_of,
-    pace_of,
+    pace_at,
     sideways_speed,
     trail_slot,
 )
@@ -82,6 +82,11 @@ def _turn_towards(heat: Heat, car: Record, side: float) -> float:
     return most
 
 
+@kernel
+def _impact_pace(heat: Heat, car: Record) -> float:
+    return pace_at(heat, car, load(car.impact_velocity))
+
+
 @inline
 def _came_from_off_course(heat: Heat, car: Record) -> bool:
     return heat.race.tick - car.off_course_tick < MEMORY
@@ -96,7 +101,7 @@ def _has_just_crashed(heat: Heat, car: Record) -> bool:
 def _is_erratic(heat: Heat, car: Record, other: Record) -> bool:
     """Whether the other's driver could not have relied on this car."""
     slowed = heat.race.tick - maximum(car.slowing_tick, car.brake_test_tick) < MEMORY
-    crawling = pace_of(heat, car) < _CRAWLING * pace_of(heat, other)
+    crawling = _impact_pace(heat, car) < _CRAWLING * _impact_pace(heat, other)
     return slowed or crawling or _came_from_off_course(heat, car) or alignment_of(heat, car) < _SIDEWAYS
 
 
@@ -138,7 +143,7 @@ def verdict_on(heat: Heat, front_index: int, rear_index: int) -> Verdict:
     # In a curve the corner belongs to a car that is over half a length ahead.
     catching = norm(load(rear.impact_velocity)) - norm(load(front.impact_velocity))
     if side_kind == CORNER and diving and lead > 0.5 * bumpers and catching > _RUB_IN_CURVE:
-        reckless = rear_is_careless or pace_of(heat, rear) > 1.0
+        reckless = rear_is_careless or _impact_pace(heat, rear) > 1.0
         return _convict(CORNER, rear_index, front_is_steady or (reckless and not _is_erratic(heat, front, rear)))
     to_front = 1.0 if front.offset > rear.offset else -1.0
     closing = sideways_speed(heat, rear, load(rear.impact_velocity))

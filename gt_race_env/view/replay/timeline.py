@@ -6,12 +6,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from gt_race_env.physics.constants import TICK
 from gt_race_env.race.state import RETIRED
+from gt_race_env.race.stewards.limits import SAME_TRIP
 from gt_race_env.view.passes import find_passes
 from gt_race_env.view.recording import Recording
 from gt_race_env.view.recording.file_format import Event
 
-_SAME_TRIP = 1.0  # s; the stewards charge once for spells beyond the track's limits that are less than this apart
 _CONSEQUENCES = ("knocked_off", "time_gained")  # of an earlier contact between the same two cars
 _ROUNDING = 1e-6  # frames
 
@@ -48,6 +49,6 @@ def _retirements(recording: Recording) -> list[Event]:
 def _start_of_trip(beyond_limits: np.ndarray, charged: float, step: float) -> float:
     """When a car left the road, from the times of its frames beyond the limits and of the charge for the trip."""
     index = int(beyond_limits.searchsorted(charged + step / 2)) - 1
-    while index > 0 and beyond_limits[index] - beyond_limits[index - 1] <= _SAME_TRIP + step:
+    while index > 0 and beyond_limits[index] - beyond_limits[index - 1] <= SAME_TRIP * TICK + step:
         index -= 1
     return float(beyond_limits[index]) - step if index >= 0 else charged
