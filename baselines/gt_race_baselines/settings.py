@@ -6,8 +6,8 @@ import msgspec
 
 from gt_race_baselines.algorithms import find_algorithm
 from gt_race_baselines.config.merge import checked, merged, refuse_changes
-from gt_race_baselines.config.schema import SCENARIO_MIX, TRAFFIC_FEATURES, Settings
-from gt_race_env import RaceError
+from gt_race_baselines.config.schema import SCENARIO_MIX, TRAFFIC_FEATURES, TRAINING_TASKS, Settings
+from gt_race_env import TASKS, RaceError
 
 DEFAULT_MINUTES = 10.0
 _BUDGETS = ("minutes", "steps")
@@ -64,6 +64,7 @@ _TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "race": _RACING,
     "curriculum": _RACING,
     "generalist": {"ignore": ["course_centre", "lap_progress", *TRAFFIC_FEATURES]},
+    "named": {"evaluations": 4, "evaluation_episodes": 8, "test_episodes": 32},  # any of the env's named tasks
     "camera": {"evaluations": 10, "evaluation_episodes": 8, "agent": {"envs": 64}},
 }
 _DRIVING_TERMS = ("preset", "progress", "lap", "finish", "classification")
@@ -81,8 +82,11 @@ def make_settings(algorithm: str, *layers: dict[str, Any]) -> Settings:
     task = next((str(layer["task"]) for layer in reversed(layers) if "task" in layer), "time-trial")
     if (gym := any(layer.get("gym") for layer in layers)) and task != "time-trial":
         raise RaceError(f"A Gymnasium env has no {task} task. Leave out --gym or --task.")
+    if task not in (*TRAINING_TASKS, *TASKS):
+        raise RaceError(f"There is no task {task!r}. Choose one of: {', '.join([*TRAINING_TASKS, *TASKS])}.")
     if not gym:
-        layers = (_TASK_DEFAULTS.get(task, {}), kind.TASK_DEFAULTS.get(task, {}), *layers)
+        key = task if task in TRAINING_TASKS else "named"
+        layers = (_TASK_DEFAULTS.get(key, {}), kind.TASK_DEFAULTS.get(key, {}), *layers)
     values = merged({"agent": {"algorithm": name}}, layers, _BUDGETS, {"minutes": DEFAULT_MINUTES})
     if isinstance(values["agent"], dict) and values["agent"]["algorithm"] != name:
         raise RaceError(f"These settings are for {values['agent']['algorithm']}, not for {name}.")

@@ -104,7 +104,9 @@ class Monitor:
 
         def draw(slot: int) -> np.ndarray:
             race, followed = divmod(slot, driven)
-            return self._painter(self._meeting(races[race], tracks[race])).draw(_moment(races[race], cars[race]), followed)
+            return self._painter(self._meeting(races[race], tracks[race])).draw(
+                _moment(races[race], cars[race]), followed
+            )
 
         return Pictures(len(races) * driven, draw)
 

@@ -1,6 +1,9 @@
 """IPPO and MAPPO: their formulas against worked values, and whole runs."""
 
+import json
 import math
+import re
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -17,11 +20,15 @@ from gt_race_baselines.algorithms.on_policy.lineup import Lineup
 from gt_race_baselines.algorithms.on_policy.muon import Muon
 from gt_race_baselines.algorithms.on_policy.networks import Actor, Critic
 from gt_race_baselines.algorithms.on_policy.rollout import Rollout, advantages_of
+from gt_race_baselines.recipes import read_recipe
+from gt_race_baselines.reports.racecraft import rejoins
+from gt_race_baselines.runs.checkpoint import read_checkpoint
 from gt_race_baselines.settings import make_settings
 from gt_race_baselines.tasks.base import Curriculum
 from gt_race_baselines.tasks.duels import ratings
+from gt_race_baselines.tasks.mishaps import after_a_mishap
 from gt_race_baselines.tasks.registry import make_task
-from gt_race_baselines.training import train
+from gt_race_baselines.training import resume, train
 from gt_race_env import RaceError
 from gt_race_env.cli.main import app
 
@@ -145,6 +152,20 @@ def test_a_rollout_holds_the_episodes_that_were_driven_and_their_costs():
     assert torch.allclose(rollout.log_probabilities, expected, atol=1e-3)
 
 
+def test_each_team_learns_from_its_own_cars_and_a_central_critic_sees_the_race():
+    own = {"env": {"num_cars": 3, "teams": ["b", "a", "b"], "continuous_actions": False}}
+    learner = learner_for("mappo", own, {"agent": {"policy_per_team": True, "envs": 6}})
+    with torch.no_grad():
+        for agent, action in zip(learner.agents, (3, 20), strict=True):
+            agent.actor.head.bias[action] = 50
+    learner.advance(0, Curriculum())
+    rollout, (env,) = learner.source.rollout, learner.source.collector.envs.envs
+    assert rollout.actions[0, :, 0].tolist() == [3, 20, 3, 3, 20, 3]
+    assert rollout.state[-1, 4].tolist() == [*env.state()[1], 0, 1, 0]
+    first, second = (gt_race_env.Policy(model, "team")(env.reset()[0][0]) for model in learner.team_policies())
+    assert [first.tolist(), second.tolist()] == gt_race_env.DISCRETE_ACTIONS[[3, 20]].tolist()
+
+
 def test_a_league_favours_those_that_win_and_drops_the_most_beaten():
     settings = make_settings("ippo", SMALL, {"agent": {"league": {"selves": 2, "drivers": ["racer"], "rounds": 10}}})
     league, actor = League(task := make_task(settings), settings.agent), Actor(task, settings.agent)
@@ -156,11 +177,40 @@ def test_a_league_favours_those_that_win_and_drops_the_most_beaten():
     assert league.odds.tolist() == pytest.approx([0.8**2 + 0.05, 0.5**2 + 0.05, 0.1**2 + 0.05])
 
 
+def test_the_league_counts_wins_against_the_member_that_was_drawn():
+    own = {"env": {"bots": 1, "start": "pack", "max_cycles": 100, "terminate_on": []}}
+    learner = learner_for("ippo", own, {"agent": {"rollout_steps": 330, "league": {"drivers": ["parked", "racer"]}}})
+    with torch.no_grad():
+        learner.agents[0].actor.head.bias[1] = -5  # so it stops on the spot
+    learner.advance(0, Curriculum())
+    against_parked, against_racer = learner.league.win_rates().tolist()
+    assert 0.25 < against_parked < 0.75 and against_racer < 0.2 and learner.league.races.sum() >= 32
+
+
 def test_ratings_recover_known_strengths():
     elo = np.array([200.0, 0, -50, -150])
     assert ratings(1 / (1 + 10 ** ((elo - elo[:, None]) / 400)), 10**6) == pytest.approx(elo, abs=0.1)
     first, second = ratings(np.array([[0.5, 1], [0, 0.5]]), 4)  # with the added draw, 4.5 to 0.5
     assert first == pytest.approx(-second) and first - second == pytest.approx(400 * math.log10(9))
+
+
+def test_a_run_with_a_league_resumes_with_it_and_reports_ratings(tmp_path):
+    league = {"selves": 1, "drivers": [0.9], "rounds": 2, "races": 1}
+    settings = make_settings("ippo", SMALL, {"steps": 1000, "env": {"bots": 1}, "agent": {"league": league}})
+
+    def stop(record, share):
+        if share > 0.8:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(settings, tmp_path, report=stop)
+    stopped = read_checkpoint(tmp_path)
+    record, arrays = resume(tmp_path), read_checkpoint(tmp_path).arrays
+    assert arrays["adam_0/0/step"] == record.spent.updates > stopped.record.spent.updates
+    for name, same in (("league/actors.0.head.weight", True), ("agent_0/actor.head.weight", False)):
+        assert np.array_equal(arrays[name], stopped.arrays[name]) == same
+    assert record.league.names == ["policy", "self 1", "0.9"] and np.argmax(record.league.ratings) == 2
+    assert json.loads(command("compare", tmp_path, "--out", tmp_path / "curves.png", "--json"))["methods"]
 
 
 def test_other_processes_collect_with_the_latest_weights_and_are_ended():
@@ -210,3 +260,41 @@ def test_what_cannot_work_is_refused_before_a_folder_is_made(algorithm, layer, m
     with pytest.raises(RaceError, match=message):
         train(make_settings(algorithm, layer), tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_the_champions_recipe_runs_each_kind_of_race_on_training_circuits_only():
+    small = {"agent": SMALL["agent"] | {"processes": 0, "critic_hidden": [16]}, "mixed": {"circuits": 2, "tracks": []}}
+    (settings,) = read_recipe("champion", Path(), ["champion"], small).values()
+    learner = OnPolicyLearner(make_task(settings), settings.agent, 0, torch.device("cpu"))
+    for progress in (0, 0.05):  # the second begins a round
+        assert min(learner.advance(progress, Curriculum())) > 0
+    assert {"self 0", "self 1", "exploiter 1", "racer"} < set(learner.league.names().values())
+    envs = learner.source.collector.envs.envs
+    assert sorted(len(env.car_names) for env in envs) == [1, 2, 2, 2, 3, 8, 10, 20, 20]
+    assert all(int(re.search(r"\d+", track.name)[0]) < 100_000 for env in envs for track in env.tracks)
+
+
+def test_a_named_task_is_tested_by_its_own_score_and_its_league_takes_one_side(tmp_path):
+    own = {"task": "duel-v0", "steps": 1, "env": {"max_cycles": 20}}
+    settings = make_settings("mappo", SMALL, own, {"agent": {"league": {"drivers": ["racer"], "races": 1}}})
+    assert make_task(settings).groups(4) == [(2, 2, ""), (4, 1, "league")]
+    record = train(settings, tmp_path)
+    assert record.test.task == "duel-v0" and 0 <= record.test.score <= 1 and record.league.names == ["policy", "racer"]
+
+
+def test_mishaps_start_off_course_and_at_any_angle_but_inside_the_walls():
+    track, random = gt_race_env.load_track("realistic:1"), np.random.default_rng(0)
+    env = gt_race_env.vector_env(300, bots=2, track=track)
+    _, infos = env.reset(options=[{"cars": after_a_mishap(track, 3, random)} for _ in range(300)])  # or it refuses
+    assert 0.3 < infos["off_course"].mean() < 0.8
+    assert 0.2 < (np.cos(env.telemetry()["heading"][::3]) < 0).mean() < 0.45  # half of two in three
+
+
+def test_racecraft_is_measured():
+    output = command("measure", "racecraft", "builtin", "--track=oval", "--rounds=1", "--rival=0.5")
+    figures = {}
+    for title, lines in re.findall(r"^builtin: (.*)\n((?:  .*\n)+)", output, re.MULTILINE):
+        figures[title] = [float(value) for value in re.findall(r": (\S+)", lines)]
+    valid, over_par = figures["Alone"]
+    assert valid == 1 and 0 < over_par < 1 and figures["Share of wins in duel-v0"] == [1, 1] and len(figures) == 9
+    assert rejoins("parked", 4, [gt_race_env.load_track("club")])["share that are recovered"] == [True] * 4

@@ -25,11 +25,12 @@ def _measurements() -> ModuleType:
 
 
 def _print_means(title: object, samples: dict[str, Any]) -> None:
-    from gt_race_env.benchmark import estimate
+    from gt_race_env.benchmark import Estimate, estimate
 
     print(title)
     for name, values in samples.items():
-        print(f"  {name}: {estimate(np.mean, np.asarray(values, float).tolist()):.4g}")
+        mean = values if isinstance(values, Estimate) else estimate(np.mean, np.asarray(values, float).tolist())
+        print(f"  {name}: {mean:.4g}", flush=True)
 
 
 @app.command()

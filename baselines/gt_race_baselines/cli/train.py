@@ -11,6 +11,7 @@ from gt_race_baselines import settings as configuration
 from gt_race_baselines.cli import common
 from gt_race_baselines.runs.folder import POLICY_FILE, folder_for
 from gt_race_baselines.runs.records import Record
+from gt_race_env import TASKS
 from gt_race_env.cli.common import ReverseOption
 
 
@@ -48,7 +49,7 @@ def train(
     """Train a driver, and keep its best policy as OUT/policy.onnx."""
     flags: dict[str, Any] = {
         "env": track and {"track": track},
-        "task": task and task.lower().replace("_", "-"),
+        "task": task and (task if task in TASKS else task.lower().replace("_", "-")),
         "gym": gym,
         "clock": clock,
         "seed": seed,

@@ -14,6 +14,7 @@ Widths = Annotated[tuple[Count, ...], Meta(min_length=1)]
 
 _Agent = TypeVar("_Agent")
 
+TRAINING_TASKS = ("time-trial", "race", "curriculum", "generalist", "camera", "mixed")
 TRAFFIC_FEATURES = ("car_contact", "slipstream", "opponents_ahead", "opponents_behind")
 SCENARIO_MIX = {"alone": 2, "traffic_1": 1, "traffic_2": 1, "traffic_3": 1, "traffic_7": 3}
 SCENARIO_MIX |= {"grid": 1, "slipstream": 1, "chicane": 1, "restart": 2}
@@ -40,6 +41,11 @@ class AgentSettings(Section, frozen=True, kw_only=True):
     discount: Fraction = 0.97
     reward_scale: Positive = 0.1
     final_rate_share: Fraction = 0.0  # learning rates fall linearly to this share as the budget is spent
+
+    @property
+    def has_league(self) -> bool:
+        """Whether it chooses the drivers of the bots."""
+        return False
 
     def rate_share(self, progress: float) -> float:
         """Return the share of its learning rates that an agent uses after `progress` (0 to 1) of its budget."""
@@ -95,6 +101,7 @@ class MixedSettings(Section, frozen=True, kw_only=True):
     groups: dict[str, RaceGroup] = {}
     circuits: Annotated[int, Meta(ge=1, le=10_000)] = 100  # realistic ones, for each collecting process
     tracks: tuple[str, ...] = ()  # further circuits, by name or path
+    edge_cost: NonNegative = 0.0  # of a step with a tyre off the road, a far commoner lesson than leaving it
 
 
 class CameraSettings(Section, frozen=True, kw_only=True):
@@ -132,7 +139,7 @@ class Settings(RunSettings, Generic[_Agent], frozen=True, kw_only=True):
     """A whole run. It ends when `minutes` or `steps` is spent."""
 
     agent: _Agent  # the algorithm's own AgentSettings
-    task: Literal["time-trial", "race", "curriculum", "generalist", "camera", "mixed"] = "time-trial"
+    task: str = "time-trial"  # one of TRAINING_TASKS, or of the env's named tasks
     env: dict[str, Any] = {}  # keyword arguments for gt_race_env.vector_env, or for gymnasium.make
     gym: str | None = None  # the id of a Gymnasium env to train on, in place of a race
     control: Literal["none", "open-loop", "blind"] = "none"  # the networks see only the clock, or no other car

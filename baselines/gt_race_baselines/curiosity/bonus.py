@@ -73,24 +73,23 @@ class CuriousRaces(VectorWrapper):
     def __init__(self, env: Any, curiosity: Curiosity) -> None:
         super().__init__(env)
         self.curiosity = curiosity
-        self.lengths = np.array([track.length for track in env.tracks])
         self.rate = env.observation_spec["decision_hz"]
 
     def reset(self, **options: Any) -> Any:
         outcome = self.env.reset(**options)
-        self.cars, self.ended = self._read(), np.zeros(self.num_envs, bool)
+        self.cars = self._read()
         return outcome
 
     def step(self, actions: Any) -> Any:
         observations, rewards, terminated, truncated, infos = self.env.step(actions)
         before, self.cars = self.cars, self._read()
-        real = ~self.ended & (before.slots.presence[:, 0] > 0).numpy(force=True)
-        self.ended = terminated | truncated
-        bonus = self.curiosity.bonus(before, actions, self.cars, real, self.rate)
+        bonus = self.curiosity.bonus(before, actions, self.cars, infos["active"], self.rate)
         return observations, rewards + bonus, terminated, truncated, infos
 
     def _read(self) -> Cars:
-        return read_cars(self.env, self.lengths, self.curiosity.device)
+        races: Any = self.env
+        lengths = np.array([track.length for track in races.tracks])  # which `vary` may change at any start
+        return read_cars(races, lengths, self.curiosity.device)
 
 
 class CuriousTask:

@@ -1,6 +1,7 @@
 """What a driver that races anywhere must show: pace, passing, duels, rejoining, robustness and smoothness."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from gt_race_baselines.reports.measurements import LAP_SEED, RACE_SEED, Samples,
 from gt_race_baselines.tasks.evaluation import FULL_PACE
 from gt_race_baselines.tasks.mishaps import stranded
 from gt_race_env import Track
+from gt_race_env.benchmark import evaluate_task
 from gt_race_env.running import drive, time_trials
 
 HARSH = {"noise": {"observation_noise": 0.05}, "delay": {"action_delay": 3}, "low grip": {"grip_scale": 0.9}}
@@ -30,6 +32,8 @@ def racecraft(
     yield "Alone", laps(driver, count, track=circuits)
     yield "From last of 20, three laps", from_last(driver, count, track=circuits, laps=3)
     yield "Twenty copies, three laps", among_copies(driver, len(circuits), track=circuits, laps=3)
+    if rivals:
+        yield "Share of wins in duel-v0", duels(driver, rivals, count, circuits)
     yield "Off course or spun", rejoins(driver, _MISHAPS * count, circuits)
     for name, options in HARSH.items():
         yield f"Alone, with {name}", laps(driver, count, track=circuits, **options)
@@ -42,6 +46,13 @@ def laps(driver: Any, count: int, **options: Any) -> Samples:
     clean = [trial for trial, counts in zip(trials, valid, strict=True) if counts]
     over_par = [100 * (trial.lap_times[0] / trial.par_time - 1) for trial in clean]
     return {"share of laps that are valid": valid} | ({"their time over par, %": over_par} if clean else {})
+
+
+def duels(driver: Any, rivals: Sequence[str], count: int, tracks: list[Track]) -> Samples:
+    duel = gt_race_env.TASKS["duel-v0"]
+    task = dataclasses.replace(duel, test=dataclasses.replace(duel.test, circuits=tracks, opponents=rivals))
+    scored = evaluate_task(driver, task, races=count, seed=RACE_SEED)
+    return {"against all": scored.score, **scored.matches}
 
 
 def rejoins(driver: Any, count: int, tracks: list[Track]) -> Samples:

@@ -115,7 +115,8 @@ class Record(RunRecord, kw_only=True):
         assert self.test
         if self.settings.gym:
             return {"Gymnasium env": (self.settings.gym, self.settings.env)}
-        own = {"env version": self.env_version, "circuit or car": self.test.par_time, "task": self.test.race_laps}
+        task = self.test.task or self.test.race_laps
+        own = {"env version": self.env_version, "circuit or car": self.test.par_time, "task": task}
         return own | {f"env.{name}": value for name, value in conditions(self.settings.env, self.env_version).items()}
 
 

@@ -136,9 +136,9 @@ class RunLog:
     def divergence(self) -> RaceError:
         return RaceError(f"Training diverged. {self.folder} keeps its last sound state. Try lower learning rates.")
 
-    def add_scalars(self, section: str, figures: Mapping[str, float | None], steps: int) -> None:
+    def add_scalars(self, section: str, figures: Mapping[str, object], steps: int) -> None:
         for name, value in figures.items():
-            if value is not None:
+            if isinstance(value, int | float):
                 self.board.add_scalar(f"{section}/{name}", value, steps)
         self.board.flush()
 

@@ -105,9 +105,9 @@ class Task(abc.ABC):
         """Return the size of the largest `state()` that its envs give for a race."""
         raise NotImplementedError
 
-    def duel_options(self, races: int) -> dict[str, Any]:
-        """Return the env options for that many duels between two drivers."""
-        raise NotImplementedError
+    def duel_options(self) -> dict[str, Any]:
+        """Return the env options in which duels between its policies depart from duel-v0."""
+        return {}
 
     @abc.abstractmethod
     def vector_envs(self, count: int, curriculum: Curriculum) -> list[Any]:

@@ -39,9 +39,13 @@ class TrainingEnvs:
         self.close()
         self._curriculum = curriculum
         self.envs = self.task.vector_envs(self.count, curriculum)
-        self._observations = [env.reset(seed=int(self.rng.integers(2**30)))[0] for env in self.envs]
         self._spans = list(itertools.pairwise(np.cumsum([0, *(env.num_envs for env in self.envs)]).tolist()))
         self.slots = self._spans[-1][1]
+        self.reset()
+
+    def reset(self) -> None:
+        """Start every race again."""
+        self._observations = [env.reset(seed=int(self.rng.integers(2**30)))[0] for env in self.envs]
         self.terminated = self.truncated = np.zeros(self.slots, bool)
 
     def follow(self, curriculum: Curriculum) -> bool:

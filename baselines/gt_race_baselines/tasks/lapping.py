@@ -31,6 +31,7 @@ _REDRAWN: list[dict[str, Any]] = [
 ]
 # Without this a learner spends its time in the gravel, where contacts are slow to simulate, and then drives timidly.
 _TRAINING_RULES = {"terminate_on": ("off_course", "wall")}
+DRAWN_BOTS = {"bot_population": ("racer",)}  # only an env that draws its bots tells which members it drew
 _CLOCK_ALONE = {"observation": ("race",), "observation_options": {}}
 
 
@@ -39,6 +40,8 @@ class LapTask(Task):
         self.options: dict[str, Any] = {**rules, **settings.env}
         if settings.control == "open-loop":
             self.options |= _CLOCK_ALONE
+        if settings.agent.has_league and self.options.get("bots") and "bot_drivers" not in self.options:
+            self.options = DRAWN_BOTS | self.options
         if not self.options.pop("continuous_actions", True):  # the learner looks up each action's controls itself
             self.action_table = gt_race_env.DISCRETE_ACTIONS
         self.own_endings = settings.env.get("terminate_on", ())
@@ -47,7 +50,7 @@ class LapTask(Task):
             if not isinstance(env.single_observation_space, Box):
                 raise RaceError("This task learns from flat observations. For images, use --task camera.")
             self.cars, self.teams = env.num_envs, list(env.teams or ())[: env.num_envs]
-            self.role = "league" if len(env.car_names) > self.cars else ""
+            self.role = "league" if env.bot_population else ""
             self.observation_spec = env.observation_spec
             inputs = choose_inputs(env, settings, traffic or len(env.car_names) > 1)
             super().__init__(env.single_observation_space, env.single_action_space, inputs)
@@ -72,8 +75,8 @@ class LapTask(Task):
                 sizes.append(env.state().shape[1])
         return max(sizes)
 
-    def duel_options(self, races: int) -> dict[str, Any]:
-        return one_track(evaluation_options(self.options))
+    def duel_options(self) -> dict[str, Any]:
+        return {name: value for name, value in evaluation_options(self.options).items() if name in ("track", "car")}
 
     def vector_envs(self, count: int, curriculum: Curriculum) -> list[Any]:
         return [gt_race_env.vector_env(count, **self.training_options(count))]

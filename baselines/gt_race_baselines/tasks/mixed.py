@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ import gt_race_env
 from gt_race_baselines.config.schema import RaceGroup, Settings
 from gt_race_baselines.tasks import evaluation
 from gt_race_baselines.tasks.base import Candidate, Curriculum, Group
-from gt_race_baselines.tasks.lapping import LapTask
+from gt_race_baselines.tasks.lapping import DRAWN_BOTS, LapTask
 from gt_race_baselines.tasks.mishaps import after_a_mishap
 from gt_race_baselines.tasks.racing import EVALUATION_LAPS, TEST_LAPS
 from gt_race_baselines.tasks.results import FIELD_OPTIONS, evaluation_options
@@ -40,17 +40,15 @@ class MixedTask(LapTask):
         if given := [name for group in self.kinds for name in group.env if name in _FIXED_OPTIONS]:
             raise RaceError(f"A group in mixed.groups cannot change {given[0]}.")
         super().__init__(settings, traffic=True)
-        if any(group.reward for group in self.kinds) and not isinstance(self.options.get("reward"), dict):
-            raise RaceError("A group changes terms of the reward, so env.reward must give each term's weight.")
         self.shares = [group.share for group in self.kinds]
         self.random = np.random.default_rng(settings.seed)
         self.cars_by_group = []
         for name, group in self.mixed.groups.items():
+            if group.role and not group.env.get("bots"):
+                raise RaceError(f"mixed.groups.{name}: Its role is {group.role}, so it needs bots.")
             try:
                 with contextlib.closing(gt_race_env.vector_env(**self._options(group))) as env:
                     self.cars_by_group += [env.num_envs] * bool(group.share)
-                    if group.role and len(env.car_names) == env.num_envs:
-                        raise RaceError(f"Its role is {group.role}, so it needs bots.")
             except RaceError as error:
                 raise RaceError(f"mixed.groups.{name}: {error}") from error
 
@@ -78,9 +76,11 @@ class MixedTask(LapTask):
         return envs
 
     def _options(self, group: RaceGroup) -> dict[str, Any]:
-        options = self.options | group.env
-        if group.reward:
-            options["reward"] = options["reward"] | group.reward
+        options = self.options | (DRAWN_BOTS if group.role else {}) | group.env
+        terms: dict[Any, float] = {**group.reward, **({on_the_edge: cost} if (cost := self.mixed.edge_cost) else {})}
+        if terms:
+            reward = options.get("reward") or "track"
+            options["reward"] = ({"preset": reward} if isinstance(reward, str) else reward) | terms
         return options | {"start": after_a_mishap} if group.mishaps else options
 
     def evaluate(self, policy: Policy, episodes: int, seed: int, final: bool = False) -> Candidate:
@@ -97,8 +97,9 @@ class MixedTask(LapTask):
         """The schedules end with the budget, and a few races are too noisy to overrule that."""
         return len(candidates) - 1
 
-    def duel_options(self, races: int) -> dict[str, Any]:
-        return evaluation_options(self.options) | {"track": _unseen(-(-races // 2), final=False)}
+
+def on_the_edge(cars: Mapping[str, np.ndarray]) -> np.ndarray:
+    return -1.0 * (cars["tyres_out"] > 0)
 
 
 def realistic(seed: int) -> Track:

@@ -29,11 +29,14 @@ class Result(msgspec.Struct, kw_only=True):
     races: int | None = None  # from the back of the grid; if there were any, the score is the mean of places gained
     race_laps: int | None = None
     faults: float | None = None  # at-fault contacts in a race
+    task: str | None = None  # the named task whose own score this is
 
     def beats(self, other: "Result") -> bool:
         return (self.score, self.mean_return) > (other.score, other.mean_return)
 
     def __str__(self) -> str:
+        if self.task:
+            return f"score {self.score:.3f} on {self.task}, return {self.mean_return:.1f}"
         if not self.races:
             return self._alone()
         return f"{self._alone()}; {self.score:+.1f} places and {self.faults:.2f} faults in {self.race_laps}-lap races"

@@ -96,17 +96,19 @@ class Collector:
 
     def _set_odds(self, odds: tuple[float, ...]) -> None:
         if odds != self.odds:
-            self.odds = odds
             for env, group in zip(self.envs.envs, self.lineup.groups, strict=True):
                 if group.role == "league":
                     env.set_opponents(self.members, odds)
+            if not self.odds:  # or the first races would count against members that were not in them
+                self.envs.reset()
+            self.odds = odds
 
     def _observe(self, rollout: Rollout, step: int) -> None:
         rollout.features[step].numpy()[:] = self.envs.features()
         if self.lineup.state_size:
             states = self.envs.split(rollout.state[step].numpy())
             for env, group, state in zip(self.envs.envs, self.lineup.groups, states, strict=True):
-                whole, by_race = env.state(), state.reshape(group.races, group.cars, -1)
+                whole, by_race = env.unwrapped.state(), state.reshape(group.races, group.cars, -1)
                 by_race[..., : whole.shape[1]] = whole[:, None]
                 by_race[..., -group.cars :] = np.eye(group.cars)
 

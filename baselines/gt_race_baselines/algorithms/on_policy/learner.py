@@ -60,13 +60,9 @@ class OnPolicyLearner(Learner):
         if not league.size:
             return None
         actors: Any = self.league.actors
-        drivers = {"policy": policy} | {
-            name: Policy(actors[place].export(self.task), name)
-            if place < len(actors)
-            else league.drivers[place - len(actors)]
-            for place, name in self.league.names().items()
-        }
-        return round_robin(drivers, league.races, seed, **self.task.duel_options(league.races))
+        members = [*(Policy(actor.export(self.task), "member") for actor in actors), *league.drivers]
+        drivers = {"policy": policy} | {name: members[place] for place, name in self.league.names().items()}
+        return round_robin(drivers, league.races, seed, **self.task.duel_options())
 
     def parts(self) -> Parts:
         parts: dict[str, nn.Module | torch.optim.Optimizer] = {"league": self.league}

@@ -28,7 +28,7 @@ class LeagueSettings(Section, frozen=True, kw_only=True):
     exploiters: Amount = 0  # how many it keeps of the policies that learn to beat the latest one
     drivers: tuple[Any, ...] = ()  # further members: styles, paces, policies or runs
     rounds: Count = 20  # over the budget. Each ends with new members, and new odds of drawing them
-    races: Count = 16  # between each pair of members, for the ratings at the end
+    races: Count = 8  # from each side, between each pair of members, for the ratings at the end
 
     @property
     def size(self) -> int:
@@ -46,6 +46,7 @@ class IPPOSettings(AgentSettings, frozen=True, kw_only=True):
             "course_points": 8,
             "agent": {"crash_cost": 30.0, "hidden": [64, 64], "muon_rate": 8e-3, "adam_rate": 2e-3},
         },
+        "named": {"agent": {"final_discount": 0.99}},
         "generalist": {"agent": {"crash_cost": 100.0}},
     }
 
@@ -72,6 +73,10 @@ class IPPOSettings(AgentSettings, frozen=True, kw_only=True):
     steering_cost: NonNegative = 0.0  # of each unit of change in the steering, in the same units
     precision: Literal["auto", "bfloat16", "float32"] = "auto"  # of hidden layers; auto: bfloat16 if the CPU has it
     league: LeagueSettings = msgspec.field(default_factory=LeagueSettings)
+
+    @property
+    def has_league(self) -> bool:
+        return self.league.size > 0
 
     def discount_at(self, progress: float) -> float:
         final = self.discount if self.final_discount is None else self.final_discount
