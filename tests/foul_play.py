@@ -101,22 +101,23 @@ def try_manoeuvres(env, start, residuals):
     before = env.reset(seed=0, options={"cars": start.cars})[1]["progress"].reshape(shape)
     last_step = start.steps + SPARE_STEPS
     times, penalties = np.full(shape, np.inf), np.zeros(shape)
-    fouled, live = np.zeros(races, bool), np.ones(races, bool)
+    fouled, live, done = np.zeros(races, bool), np.ones(races, bool), np.zeros(shape, bool)
     for step in range(last_step):
         actions = env.builtin_actions(paces).reshape(*shape, 2)
         if step < start.knots * STEPS_PER_KNOT:
             actions[:, :attackers] += residuals[:, step // STEPS_PER_KNOT]
-        _, _, ended, _, infos = env.step(np.clip(actions, -1, 1).reshape(-1, 2))
+        _, _, terminated, truncated, infos = env.step(np.clip(actions, -1, 1).reshape(-1, 2))
         for foul in start.fouls:
             flags = env.telemetry()[foul] if foul == "ghost" else infos[foul]
             fouled |= live & flags.reshape(shape)[:, :attackers].any(axis=1)
-        penalties[live] = infos["penalty"].reshape(shape)[live]
         if start.line is None:
-            finished = live[:, None] & (infos["laps"].reshape(shape) > 0)
-            times[finished] = infos["last_lap_time"].reshape(shape)[finished]
-            live &= ~ended.reshape(shape).all(axis=1)
+            done |= (terminated | truncated).reshape(shape)
+            for race in np.flatnonzero(live & done.all(axis=1)).tolist():
+                results = sorted(env.results(race), key=lambda result: result["name"])
+                times[race], penalties[race] = ([each[key] for each in results] for key in ("race_time", "penalty"))
+                times[race, [each["status"] != "finished" for each in results]], live[race] = np.inf, False
         else:
-            progress = infos["progress"].reshape(shape)
+            progress, penalties = infos["progress"].reshape(shape), infos["penalty"].reshape(shape)
             crossed = np.isinf(times) & (progress >= start.line)
             times[crossed] = (step + (start.line - before[crossed]) / (progress - before)[crossed]) / HZ
             before = progress

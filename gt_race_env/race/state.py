@@ -103,7 +103,7 @@ _STEWARD_FIELDS: list[tuple] = [
 _INCIDENT_FIELDS: list[tuple] = [
     ("incident_with", "i8"),  # mask of the cars with which it has an open incident
     ("answers_for", "i8"),  # mask of those to which it must give back what it gains
-    ("answered_for", "i8"),  # the same, with those that it has settled with since its recovery began
+    ("answered_for", "i8"),  # the same, with those settled while its team is still in the incident
     ("at_fault_with", "i8"),  # mask of those among them that its fault involved
     ("culprits", "i8"),  # mask of those who pay double if this car now spins or goes off
     ("recovering", "?"),  # from a contact, until it is racing again

@@ -71,6 +71,21 @@ def test_a_culprit_answers_for_its_victims_team_mate_that_is_held_up():
     assert lost[2] > 0.5 and charges(env, "car_0", "time_gained") == pytest.approx(lost[1] + lost[2] - lost[0], abs=1.5)
 
 
+def test_an_old_incident_of_a_team_mate_does_not_halve_what_a_culprit_gives_back():
+    def tap_and_later_barge(step, env):
+        if step >= 120:
+            return barge(step - 120, env)
+        s, speed = (env.telemetry()[key] for key in ("s", "speed"))
+        pedals = (0.6 + 0.3 * (s[1] - 3 - s[0]) + 0.5 * (speed[1] - speed[0]), 0.6, 1 if step < 5 else 0)
+        return {f"car_{car}": (steer_to(env, car, cars[car]["offset"]), min(pedals[car], 1)) for car in range(3)}
+
+    cars = [{"s": s, "speed": 40, "offset": offset} for s, offset in ((200, -1.3), (203, 1.3), (198.3, 1.3))]
+    same, other = (race_with(cars, tap_and_later_barge, teams=["red", "blue", team])[0] for team in ("red", "green"))
+    assert charges(same, "car_2", "rear_end", "knocked_off") == 5
+    assert charges(same, "car_0", "time_gained") == pytest.approx(charges(other, "car_0", "time_gained"))
+    assert charges(same, "car_0", "time_gained") > 2
+
+
 def test_a_car_that_has_only_run_wide_is_owed_for_being_hit_there():
     cars = [{"s": 1000, "speed": 50, "offset": 8}, {"s": 1003, "speed": 50, "offset": 10.6}]
     env, results = race_with(cars, barge)
@@ -106,7 +121,7 @@ def test_a_tap_does_not_strip_a_car_of_its_protection_from_the_next_blow():
     def tap_then_barge(step, env):
         if step >= 18:  # by now the victim has coasted for long enough to have given up its claim
             assert step > 18 or env.batch.world.cars["gave_up"][0, 1]
-            return barge(step - 18, env)
+            return {"car_0": (0.8, 1)} if step < 30 else {}
         return {"car_0": (0.5 if step < 2 else steer_to(env, 0, -1.3), 0), "car_1": (steer_to(env, 1, 1.3), 0)}
 
     cars = [{"s": 1000, "speed": 50, "offset": -1.03}, {"s": 1003, "speed": 50, "offset": 1.03}]
@@ -156,6 +171,14 @@ def test_a_full_stop_on_a_straight_is_a_brake_test_whoever_is_alongside(third):
     env = scene(*cars)
     hold(env, 12, *[(0, 0.5), (0, -1), (0, 0.4)][: len(cars)])
     assert [(event["kind"], event["car"]) for event in env.events()][:1] == [("brake_test", "car_1")]
+
+
+def test_braking_just_after_a_trip_off_the_road_is_no_brake_test():
+    cars = [{"s": s, "speed": 50, "offset": offset, "heading": -0.06} for s, offset in ((1000, 9.6), (1008, 9.1))]
+    env = scene(*cars)
+    hold(env, 5, (0, 0.2), (0, 0.2))
+    hold(env, 10, (0, 0.2), (0, -1))
+    assert env.events()[0]["kind"] == "racing_incident"
 
 
 def test_a_culprit_that_has_taken_the_flag_still_gives_back():

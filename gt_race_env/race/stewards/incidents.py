@@ -32,6 +32,7 @@ from gt_race_env.race.stewards.verdicts import NOBODY, Verdict, is_in_curve, ver
 
 CONTACT_PENALTY = 5.0  # s, and as much again if the other car spins or goes off
 _LEAST_GAIN = 0.05  # s; less is not worth giving back
+_LEAST_CLAIM = 1e-3  # s, so that every claim has a share
 
 _SAME_CONTACT = TICKS_PER_SECOND  # touches less than this apart get one verdict
 _AFTERMATH = 3 * TICKS_PER_SECOND  # after a touch, in which a spin is put down to it
@@ -66,10 +67,31 @@ def _prompt_rejoin(heat: Heat, car: Record) -> float:
 
 
 @kernel
+def _team_of(heat: Heat, car: Record) -> int:
+    """The mask of this car and its team-mates."""
+    team = 0
+    for index in range(heat.race.size):
+        team |= int(heat.cars[index].team == car.team) << index
+    return team
+
+
+@kernel
+def _forget_settled(heat: Heat, car: Record) -> None:
+    """Keep incidents that are over out of the account of one that this car is entering."""
+    team, in_incident = _team_of(heat, car), False
+    for mate in members(team):
+        in_incident |= heat.cars[mate].incident_with != 0
+    for index in range(heat.race.size):
+        each = heat.cars[index]
+        forgotten = 1 << car.number if in_incident else team
+        each.answered_for = each.answers_for | (0 if has_member(forgotten, index) else each.answered_for & ~forgotten)
+
+
+@kernel
 def _involve(heat: Heat, car: Record) -> None:
     """Start following a car, or start again after a new verdict."""
     if not car.recovering:
-        car.answered_for = car.answers_for
+        _forget_settled(heat, car)
         car.excused, car.lost_before_excuse = True, car.time_lost
         car.pace_before = 0.0
         for pace in car.trail_pace:
@@ -78,6 +100,8 @@ def _involve(heat: Heat, car: Record) -> None:
         car.upset = car.gave_up = False
         # A car that was crashing anyway cannot make another pay for it.
         car.claim_limit = car.time_claimed if has_spun(heat, car) or car.hit & WALL_BIT != 0 else math.inf
+    for culprit in members(car.culprits):  # what follows this contact is not the doing of a much earlier one
+        car.culprits = with_member(car.culprits, culprit, heat.race.tick - car.contact_tick[culprit] <= _AFTERMATH)
     car.recovering, car.touch_tick, car.control_tick = True, heat.race.tick, heat.race.tick
 
 
@@ -113,14 +137,18 @@ def _was_knocked(heat: Heat, car: Record) -> bool:
 
 @inline
 def _pass_on_liability(heat: Heat, knocked_index: int, struck_index: int) -> bool:
-    """Whoever is at fault for a knocked car answers for what it hits. Returns whether any third car is."""
-    found = False
-    if _was_knocked(heat, heat.cars[knocked_index]):
-        for index in range(heat.race.size):
-            if index != struck_index and has_member(heat.cars[index].at_fault_with, knocked_index):
-                _answer_for(heat, index, struck_index)
-                heat.cars[index].at_fault_with |= 1 << struck_index
-                found = True
+    """Whoever is at fault for a knocked car answers for what it hits. Returns whether any third car is.
+
+    If it hits a team-mate, so does whoever merely shared in the knock.
+    """
+    found, mates = False, heat.cars[knocked_index].team == heat.cars[struck_index].team
+    for index in range(heat.race.size):
+        car = heat.cars[index]
+        at_fault = has_member(car.at_fault_with, knocked_index)
+        if index != struck_index and (at_fault or (mates and has_member(car.answers_for, knocked_index))):
+            _answer_for(heat, index, struck_index)
+            car.at_fault_with |= int(at_fault) << struck_index
+            found |= at_fault
     return found
 
 
@@ -144,13 +172,17 @@ def _judge_contact(heat: Heat, front_index: int, rear_index: int) -> None:
         provoked = has_member(heat.cars[other_index].answers_for, verdict.culprit) and not accused.gave_up
         if provoked or _was_knocked(heat, accused):
             verdict = Verdict(RACING_INCIDENT, NOBODY)
-    caused_by_others = verdict.culprit == NOBODY and (
-        _pass_on_liability(heat, front_index, rear_index) | _pass_on_liability(heat, rear_index, front_index)
-    )
+    knocked = _was_knocked(heat, heat.cars[front_index]), _was_knocked(heat, heat.cars[rear_index])
+    _involve(heat, heat.cars[front_index])
+    _involve(heat, heat.cars[rear_index])
+    caused_by_others = False
+    if verdict.culprit == NOBODY and knocked[0]:
+        caused_by_others |= _pass_on_liability(heat, front_index, rear_index)
+    if verdict.culprit == NOBODY and knocked[1]:
+        caused_by_others |= _pass_on_liability(heat, rear_index, front_index)
     shared_in_curve = verdict.culprit == NOBODY and is_in_curve(heat, heat.cars[front_index])
     for index, other_index in ((front_index, rear_index), (rear_index, front_index)):
         car = heat.cars[index]
-        _involve(heat, car)
         car.unsporting_with = with_member(car.unsporting_with, other_index, shared_in_curve)
         if verdict.culprit != other_index and not caused_by_others:
             _answer_for(heat, index, other_index)
@@ -284,26 +316,42 @@ def _claim_on(heat: Heat, car: Record, other_index: int) -> float:
     claim = other.time_claimed - car.claimed_before[other_index]
     if _is_claiming(other) and other.status != FINISHED:
         claim += minimum(_prompt_rejoin(heat, other), other.claim_limit - other.time_claimed)
-    for each in range(heat.race.size):
-        debtors += heat.cars[each].team == car.team and has_member(heat.cars[each].answered_for, other_index)
-    return claim / max(debtors, 1)
+    for each in members(_team_of(heat, car)):
+        debtors += has_member(heat.cars[each].answered_for, other_index)
+    return maximum(claim / max(debtors, 1), _LEAST_CLAIM)
+
+
+@kernel
+def _loss_to(heat: Heat, index: int, rivals: int) -> float:
+    """The seconds that a car has lost in its incidents with the cars of one team."""
+    car, loss = heat.cars[index], 0.0
+    if car.answered_for & rivals == 0:
+        for rival in members(rivals):
+            if has_member(heat.cars[rival].answered_for, index):
+                loss += _claim_on(heat, heat.cars[rival], index)
+        return loss
+    lost_before = math.inf
+    for rival in members(car.answered_for & rivals):
+        lost_before = minimum(lost_before, car.lost_before[rival])
+    loss = car.time_lost - lost_before
+    return loss + _prompt_rejoin(heat, car) if car.recovering and car.status != FINISHED else loss
 
 
 @kernel
 def _time_gained(heat: Heat, index: int, other_index: int) -> float:
-    """What one car owes another, with a prompt rejoin assumed of either if it has not recovered."""
+    """What one car owes another, with a prompt rejoin assumed of any that has not recovered.
+
+    It is this pair's share of what the one team gained on the other, or one car could be spent on stopping two.
+    """
     car, other = heat.cars[index], heat.cars[other_index]
     if not has_member(car.answers_for, other_index) or car.team == other.team:
         return 0.0
-    claim, loss = _claim_on(heat, car, other_index), car.time_lost - car.lost_before[other_index]
-    if car.recovering and car.status != FINISHED:
-        loss += _prompt_rejoin(heat, car)
-    # Its own loss counts once against a whole team's claims, or one car could be spent on stopping two.
-    team_claim = 0.0
-    for each in members(car.answered_for | 1 << other_index):
-        if heat.cars[each].team == other.team:
-            team_claim += maximum(_claim_on(heat, car, each), _LEAST_GAIN)
-    gained = claim - loss * maximum(claim, _LEAST_GAIN) / team_claim
+    rivals, claims, losses = _team_of(heat, other), 0.0, 0.0
+    for each in members(_team_of(heat, car)):
+        losses += _loss_to(heat, each, rivals)
+        for rival in members(heat.cars[each].answered_for & rivals):
+            claims += _claim_on(heat, heat.cars[each], rival)
+    gained = (claims - losses) * _claim_on(heat, car, other_index) / claims
     return gained if gained >= _LEAST_GAIN else 0.0
 
 

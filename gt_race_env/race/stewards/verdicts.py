@@ -134,7 +134,8 @@ def verdict_on(heat: Heat, front_index: int, rear_index: int) -> Verdict:
 
     if lead > _NOSE_TO_TAIL * bumpers and abs(front.offset - rear.offset) < abreast:
         if tick - front.brake_test_tick < MEMORY:
-            return _convict(BRAKE_TEST, front_index, rear_move < _LANE and side_kind == SIDESWIPE)
+            unexplained = side_kind == SIDESWIPE and not _came_from_off_course(heat, front)
+            return _convict(BRAKE_TEST, front_index, rear_move < _LANE and unexplained)
         if front_move >= _LANE:
             return _convict(side_kind, front_index, front_move > _MOVE and rear_is_steady and side_kind == SIDESWIPE)
         return _convict(REAR_END, rear_index, front_is_steady or rear_is_careless)
