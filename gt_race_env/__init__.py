@@ -7,7 +7,7 @@ import gymnasium
 import pettingzoo
 
 from gt_race_env.core.actions import DISCRETE_ACTIONS
-from gt_race_env.core.options import BatchOptions, takes
+from gt_race_env.core.options import BatchOptions, TorchRLOptions, takes
 from gt_race_env.core.tasks.base import Split, Task
 from gt_race_env.core.tasks.definitions import TASKS
 from gt_race_env.envs.parallel import env, parallel_env
@@ -23,6 +23,7 @@ from gt_race_env.versions import ENV_VERSION, INTERFACE_VERSION
 
 if TYPE_CHECKING:
     from gt_race_env.envs.sb3 import SB3Races
+    from gt_race_env.envs.torchrl import TorchRLRaces
 
 __all__ = [
     "DISCRETE_ACTIONS",
@@ -43,6 +44,7 @@ __all__ = [
     "parallel_env",
     "reversed_name",
     "sb3_env",
+    "torchrl_env",
     "vector_env",
 ]
 
@@ -61,6 +63,15 @@ def sb3_env(options: BatchOptions) -> "SB3Races":
     return SB3Races(options)
 
 
+@takes(TorchRLOptions)
+def torchrl_env(options: TorchRLOptions) -> "TorchRLRaces":
+    """Make a batched TorchRL env of many races, with a group of agents for each team. It needs the `torchrl` extra."""
+    require("torchrl", "torchrl")
+    from gt_race_env.envs.torchrl import TorchRLRaces
+
+    return TorchRLRaces(options)
+
+
 def _register_gymnasium(name: str, **options: str) -> None:
     entry_points = "gt_race_env.envs.single:SingleRace", "gt_race_env.envs.vector:make_vec"
     gymnasium.register(name, entry_points[0], vector_entry_point=entry_points[1], kwargs=options)
@@ -74,6 +85,8 @@ def _register_pettingzoo(name: str, **options: str) -> None:
 def _register() -> None:
     _register_gymnasium(f"GTRace-v{INTERFACE_VERSION}")
     _register_pettingzoo(f"gt_race_env/race-v{INTERFACE_VERSION}")
+    tuples = "gt_race_env.envs.tuples:TupleRace"  # Gymnasium's checker would warn of its list of rewards
+    gymnasium.register(f"GTRaceTuple-v{INTERFACE_VERSION}", tuples, disable_env_checker=True)
     for task in TASKS.values():
         for name in (task.name, f"gt_race_env/{task.name}"):  # the two ids above have taught users both forms
             _register_pettingzoo(name, task=task.name)

@@ -4,7 +4,8 @@ import pytest
 
 ALLOWED = {
     "the public circuit files are not here",  # they are not ours to ship
-    'needs the "libraries" extra',  # RLlib and TorchRL would take minutes to install and run
+    'needs the "libraries" extra',  # RLlib would take minutes to install and run
+    "needs BenchMARL, and so an older TorchRL",
     "only POSIX limits a file's size",  # on Windows
 }
 

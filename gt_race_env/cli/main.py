@@ -9,7 +9,7 @@ import warnings
 import typer
 
 from gt_race_env.caches import user_cache
-from gt_race_env.cli import evaluate, leaderboard, plot, race, replay, speed, submit, track
+from gt_race_env.cli import dataset, evaluate, leaderboard, plot, race, replay, speed, submit, track
 from gt_race_env.errors import RaceError
 from gt_race_env.extras import MissingExtraError
 
@@ -20,6 +20,7 @@ app.command()(plot.plot)
 app.add_typer(track.app, name="track")
 app.command()(speed.speed)
 app.command()(evaluate.evaluate)
+app.command()(dataset.dataset)
 app.command()(submit.submit)
 app.command()(leaderboard.leaderboard)
 for point in importlib.metadata.entry_points(group="gt_race.commands"):  # each a Typer, such as that of the baselines

@@ -44,8 +44,11 @@ class Parked(Driver):
 
 
 class Random(Driver):
+    def __init__(self, seed: int = 0) -> None:
+        self._seed = seed
+
     def start(self, env: Any, cars: slice) -> Control:
-        random, shape = np.random.default_rng(0), (env.num_races * len(env.car_names[cars]), 2)
+        random, shape = np.random.default_rng(self._seed), (env.num_races * len(env.car_names[cars]), 2)
         return lambda _: random.uniform(-1, 1, shape)
 
 

@@ -204,6 +204,17 @@ class VectorOptions(BatchOptions):
     autoreset_mode: AutoresetMode | Literal["NextStep", "SameStep", "Disabled"] = AutoresetMode.NEXT_STEP
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TorchRLOptions(BatchOptions):
+    """The options of the batched TorchRL env.
+
+    Args:
+        info_keys: The infos to put in each group's "info". TorchRL takes longer over a step for each of them.
+    """
+
+    info_keys: Sequence[str] = ("active",)
+
+
 class UnknownOptionError(TypeError, RaceError):
     """A TypeError as any unknown keyword is, and a ValueError as any other bad option is."""
 

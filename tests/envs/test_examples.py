@@ -1,13 +1,16 @@
 """The examples and the docs' code run, and the docs' tables are complete."""
 
 import importlib.util
+import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 import gt_race_env
 from gt_race_env.core.options import OPTION_NAMES
@@ -15,8 +18,9 @@ from gt_race_env.race.starts import SCENARIOS
 from gt_race_env.race.state import EVENT_NAMES
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = {path.stem: path.read_text() for path in (ROOT / "examples").glob("*_ppo.py")}
-heavy = pytest.mark.skipif(not importlib.util.find_spec("torchrl"), reason='needs the "libraries" extra')
+EXAMPLES = {path.stem: path.read_text() for path in (ROOT / "examples").glob("*.py")}
+TOO_LONG_TO_SHOW = ("mappo", "benchmarl_speed")
+heavy = pytest.mark.skipif(not importlib.util.find_spec("ormsgpack"), reason='needs the "libraries" extra')
 
 
 def python_blocks(page):
@@ -29,9 +33,28 @@ def printed_by(code, pattern):
     return [float(number) for number in re.findall(pattern, output.stdout)]
 
 
+@pytest.fixture
+def printed_here(capsys, monkeypatch, tmp_path):
+    """The same in this process, which spares importing torch again."""
+
+    def run(example, pattern, *arguments):
+        monkeypatch.setattr(sys, "argv", [example, *arguments])
+        monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+        monkeypatch.chdir(tmp_path)
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            runpy.run_path(ROOT / "examples" / f"{example}.py", run_name="__main__")
+        finally:
+            torch.set_num_threads(threads)
+        return [float(number) for number in re.findall(pattern, capsys.readouterr().out)]
+
+    return run
+
+
 def test_the_docs_show_each_example_as_it_is():
-    assert len(EXAMPLES) == 4
-    assert set(EXAMPLES.values()) <= set(python_blocks("libraries.md"))
+    shown = python_blocks("libraries.md")
+    assert {name for name, code in EXAMPLES.items() if code not in shown} == set(TOO_LONG_TO_SHOW)
 
 
 @pytest.mark.parametrize(("page", "prints"), [("environments.md", "wins"), ("libraries.md", "mean return")])
@@ -74,11 +97,43 @@ def test_supersuit_finishes_episodes():
     assert lengths and max(lengths) <= 101  # it ends an episode a step late
 
 
-@heavy
-def test_torchrl_leaves_out_the_cars_that_have_retired():
-    steps = printed_by(EXAMPLES["torchrl_ppo"], r"mean reward -?[\d.]+ over (\d+)")
+def test_torchrl_leaves_out_the_cars_that_have_retired(printed_here):
+    steps = printed_here("torchrl_ppo", r"mean reward -?[\d.]+ over (\d+)")
     assert len(steps) == 3
     assert 200 < min(steps) < 800
+
+
+def test_torchrl_trains_both_sides_of_a_zero_sum_task(printed_here):
+    rewards = printed_here("torchrl_teams", r"(?:red|blue): mean reward (\S+)")
+    assert len(rewards) == 6 and any(rewards)
+    assert rewards[::2] == pytest.approx([-reward for reward in rewards[1::2]], abs=2e-5)
+
+
+def test_the_single_file_mappo_learns(printed_here):
+    returns = printed_here(
+        "mappo", r"mean return (\S+)", "--num-cars", "48", "--total-steps", "60000", "--hidden", "32"
+    )
+    assert returns[-1] > returns[0] + 1
+
+
+def test_the_tuple_form_races(printed_here):
+    (speed,) = printed_here("tuple_form", r"at (\d+) m/s")
+    assert speed > 30
+
+
+def test_a_clone_from_a_minari_dataset_beats_the_random_driver(printed_here):
+    (score,) = printed_here("minari_cloning", r"normalised score (\S+)")
+    assert score > 0.3
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("benchmarl"), reason="needs BenchMARL, and so an older TorchRL")
+def test_benchmarl_has_every_task_and_trains_mappo_and_qmix(printed_here, tmp_path):
+    from gt_race_env.envs.benchmarl import RaceTask
+
+    assert [task.get_from_yaml().config["task"] for task in RaceTask] == list(gt_race_env.TASKS)
+    printed_here("benchmarl_train", "$^", "1")
+    reports = [json.loads(path.read_text()) for path in tmp_path.glob("benchmarl_runs/*/*.json")]
+    assert sorted(name for report in reports for name in report["gt_race"]["tow_v0"]) == ["mappo", "qmix"]
 
 
 @heavy
