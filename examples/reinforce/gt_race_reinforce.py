@@ -1,4 +1,7 @@
-"""REINFORCE, from another package. After `pip install ./examples/reinforce`, run `gt-race train reinforce`."""
+"""REINFORCE with a baseline, from another package.
+
+After `pip install ./examples/reinforce`, run `gt-race train reinforce`.
+"""
 
 import numpy as np
 import torch
@@ -9,7 +12,8 @@ from gt_race_baselines.tasks.envs import TrainingEnvs
 
 
 class ReinforceSettings(AgentSettings, frozen=True, kw_only=True):
-    learning_rate: float = 0.01
+    envs: int = 128
+    learning_rate: float = 0.003
     rollout_steps: int = 32
     noise: float = 0.3
 
@@ -21,6 +25,8 @@ class Reinforce(Learner):
         for width in settings.hidden:
             layers, size = [*layers, nn.Linear(size, width), nn.Tanh()], width
         self.actor = nn.Sequential(*layers, nn.Linear(size, task.action_size)).to(device)
+        for parameter in self.actor[-1].parameters():
+            nn.init.zeros_(parameter)  # so that it starts with no habit, such as braking
         self.optimizer = torch.optim.Adam(self.actor.parameters())
         self.envs = TrainingEnvs(task, settings.envs, np.random.default_rng(seed))
 
@@ -31,19 +37,25 @@ class Reinforce(Learner):
             features = torch.tensor(self.envs.features(), device=self.device)
             policy = torch.distributions.Normal(self.actor(features), self.settings.noise)
             actions = policy.sample()
-            rollout.append((policy.log_prob(actions).sum(-1), self.envs.step(actions.numpy(force=True))))
+            rewards, final, _ = self.envs.step(actions.numpy(force=True))
+            log_probs = policy.log_prob(actions).sum(-1)
+            rollout.append((features, log_probs, features.new_tensor(rewards), features.new_tensor(~final)))
+        features, log_probs, returns, real = map(torch.stack, zip(*rollout, strict=True))
 
-        loss, returns, steps = 0, 0, 0
-        for log_probs, (rewards, final, _) in reversed(rollout):
-            returns = (rewards + self.settings.discount * returns) * ~final  # a final step is no step at all
-            advantages = (returns - returns.mean()) / (returns.std() + 1e-8) * ~final
-            loss = loss - (log_probs * log_probs.new_tensor(advantages)).mean()
-            steps += int((~final).sum())
+        returns *= real  # an episode's final step is no step at all
+        for step in reversed(range(len(returns) - 1)):
+            returns[step] += self.settings.discount * returns[step + 1] * real[step]
+        # The baseline is a linear fit to the features, which count for less as the rollout runs out.
+        horizon = 1 - self.settings.discount ** torch.arange(len(returns), 0, -1, device=self.device)
+        inputs = nn.functional.pad(features, (0, 1), value=1) * horizon[:, None, None]
+        inputs, returns = inputs[real > 0], returns[real > 0]
+        advantages = returns - inputs @ torch.linalg.pinv(inputs.T @ inputs) @ (inputs.T @ returns)
+        loss = -(log_probs[real > 0] * advantages / (advantages.std() + 1e-8)).mean()
         self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * self.settings.rate_share(progress)
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
-        return steps, 1
+        return len(returns), 1
 
     def export(self):
         return self.task.export(self.actor)

@@ -38,14 +38,25 @@ def installed(tmp_path, monkeypatch):
     sys.modules.pop("gt_race_reinforce", None)
 
 
+def short_return(run):
+    """Over five seconds from many starts. Over a whole lap, one car that is stuck at a wall would decide the mean."""
+    policy, env, total = gt_race_env.load_policy(run), gt_race_env.vector_env(128, track="club", terminate_on=()), 0
+    observations, _ = env.reset(seed=1)
+    for _ in range(50):
+        observations, rewards, *_ = env.step(policy(observations))
+        total += rewards.mean()
+    return total
+
+
 def test_it_trains_resumes_and_is_compared_and_evaluated(installed, tmp_path):
     assert algorithms.algorithm_names() == ["qrsac", "ippo", "mappo", "ppo", "sac", "td3", "tqc", "reinforce"]
     run, flags = tmp_path / "run", ["--track=club", "--set=evaluations=1", "--set=evaluation_episodes=2"]
     flags += ["--set=test_episodes=4", "--set=agent.hidden=[32]", "--set=agent.noise=0.25"]
-    untrained = json.loads(command("train", "reinforce", *flags, "--steps=1", "--out", run, "--json"))
+    command("train", "reinforce", *flags, "--steps=1", "--out", run)
+    untrained = short_return(run)
     trained = json.loads(command("train", "reinforce", "--resume", "--steps=4e5", "--out", run, "--json"))
     assert trained["settings"]["agent"]["noise"] == 0.25
-    assert trained["test"]["mean_return"] > untrained["test"]["mean_return"] + 500  # about that many metres
+    assert short_return(run) > untrained + 60  # about that many metres
 
     (method,) = json.loads(command("compare", run, "--out", tmp_path / "curves.png", "--json"))["methods"]
     assert (method["name"], method["score"]["value"]) == ("reinforce", trained["test"]["score"])
