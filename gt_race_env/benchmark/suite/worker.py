@@ -117,8 +117,9 @@ class _Worker:
         try:
             if self._process is None:
                 self._pipe, their_end = self._context.Pipe()
-                self._process = self._context.Process(target=_serve, args=(their_end, self._activity), daemon=True)
-                self._process.start()
+                process = self._context.Process(target=_serve, args=(their_end, self._activity), daemon=True)
+                process.start()
+                self._process = process  # only now, since closing one that failed to start would hide the reason
                 their_end.close()
             self._pipe.send((job, arguments, scratch))
             self._watch(seats)
