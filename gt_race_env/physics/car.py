@@ -142,7 +142,7 @@ def shipped_cars() -> tuple[str, ...]:
 
 
 def load_car(name_or_path: str | os.PathLike[str] | Car) -> Car:
-    """A shipped car by name, or a car from a TOML file."""
+    """Load the car that `name_or_path` gives: a shipped name, or a TOML file."""
     if isinstance(name_or_path, Car):
         return name_or_path
     if isinstance(name_or_path, str) and name_or_path.lower() in shipped_cars():

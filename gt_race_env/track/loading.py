@@ -71,8 +71,7 @@ def load_track(
         if (width, scale, length, other_edge) != (None, 1.0, None, None):
             raise RaceError("A Track cannot be resized. Pass width, scale and length with its name or path.")
         return name_or_path.reversed() if reverse else name_or_path
-    _check_request(name_or_path, width, scale)
-    _check_lap_options(scale, length, reverse, other_edge)
+    _check_request(name_or_path, width, scale, length, reverse, other_edge)
     # Files are read afresh each time, because they may have been edited.
     cached = isinstance(name_or_path, str) and _built_in_name(name_or_path.removesuffix(REVERSED))
     load: Callable[..., Track] = _load_cached if cached else _load
@@ -89,8 +88,7 @@ def load_source(
     other_edge: str | os.PathLike[str] | None = None,
 ) -> Source:
     """What `load_track` builds its track from."""
-    _check_request(name_or_path, width, scale)
-    _check_lap_options(scale, length, reverse, other_edge)
+    _check_request(name_or_path, width, scale, length, reverse, other_edge)
     if (text := os.fspath(name_or_path).strip()).lower().endswith(REVERSED):
         name_or_path, reverse = text[: -len(REVERSED)], not reverse
     source = _read(name_or_path) if other_edge is None else _read_pair(name_or_path, other_edge)
@@ -193,7 +191,7 @@ def _built_in_name(name_or_path: str | os.PathLike[str]) -> str:
     return name if name in shipped_tracks() or name.startswith(tuple(GENERATORS)) else ""
 
 
-def _check_request(name_or_path: object, width: float | None, scale: float) -> None:
+def _check_request(name_or_path: Any, width: Any, scale: Any, length: Any, reverse: Any, other_edge: Any) -> None:
     if not isinstance(name_or_path, str | os.PathLike):
         raise RaceError(
             f'A track is a name, "generated:SEED", "realistic:SEED", a path or a Track, not {name_or_path!r}.'
@@ -202,9 +200,6 @@ def _check_request(name_or_path: object, width: float | None, scale: float) -> N
         raise RaceError(f"width must be from {NARROWEST_ROAD:g} to {WIDEST_ROAD:g} m, not {width!r}.")
     if not (isinstance(scale, numbers.Real) and SCALES[0] <= scale <= SCALES[1]):
         raise RaceError(f"scale must be a positive number from {SCALES[0]:g} to {SCALES[1]:g}, not {scale!r}.")
-
-
-def _check_lap_options(scale: float, length: float | None, reverse: bool, other_edge: object) -> None:
     if length is not None and not (isinstance(length, numbers.Real) and SHORTEST_LAP <= length <= LONGEST_LAP):
         raise RaceError(f"length must be in metres, from {SHORTEST_LAP:g} to {LONGEST_LAP:,.0f}, not {length!r}.")
     if length is not None and scale != 1.0:

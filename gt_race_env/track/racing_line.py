@@ -41,7 +41,7 @@ _lines: weakref.WeakKeyDictionary[Track, dict[float, RacingLine]] = weakref.Weak
 
 
 def racing_line(track: Track, margin: float) -> RacingLine:
-    """The line that stays `margin` metres inside the asphalt's edges. It is cached and read-only."""
+    """Return the line that stays `margin` metres inside the edges of a `track`. It is cached and read-only."""
     lines = _lines.setdefault(track, {})
     if margin not in lines:
         draft = _describe(track, _best_offset(track, margin, np.ones(len(track.stations))))

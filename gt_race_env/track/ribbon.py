@@ -1,6 +1,7 @@
 """The track that cars drive on: a smooth road cut into stations, with its kerbs, walls and corners."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from gt_race_env.track.walls import VERGE, place_wall, room_beside, verge_for, w
 
 SIDES = {1: "left", -1: "right"}
 DIGEST_STEP = 1e-3  # m; the digest ignores the last bits, which differ between machines
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Track:
 
     def __post_init__(self) -> None:
         self.stations.flags.writeable = False
+        for label in ("name", "reward_preset"):  # these come from files, and a terminal would obey their escape codes
+            object.__setattr__(self, label, _CONTROL.sub(" ", getattr(self, label)).strip())
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, so that a copy's stations are read-only too.

@@ -64,7 +64,7 @@ class Labels:
 
 
 def reversed_name(name: str) -> str:
-    """The name of the same circuit, driven the other way round."""
+    """Return the name of the circuit `name`, driven the other way round."""
     return name[: -len(REVERSED)] if name.lower().endswith(REVERSED) else name + REVERSED
 
 

@@ -103,3 +103,8 @@ def test_a_stray_fix_and_a_step_at_the_start_line_leave_no_bend(stadium, track_o
 def test_the_points_in_our_own_files_are_taken_as_they_stand(stadium, table, write):
     text = f"version = 1\ncentre_line = '''\n{table(stadium()[10:-10])}'''"
     assert load_track(write(text, "gap.toml")).length == pytest.approx(STADIUM_LENGTH, rel=0.001)
+
+
+def test_a_name_cannot_command_the_terminal(stadium, table, write):
+    text = f"version = 1\nname = \"\\u001b[2JCittà\\n\\u0000\"\ncentre_line = '''\n{table(stadium())}'''"
+    assert load_track(write(text, "named.toml")).name == "[2JCittà"

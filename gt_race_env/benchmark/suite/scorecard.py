@@ -64,6 +64,7 @@ class Scorecard(Versioned):
 
     @property
     def overall(self) -> Estimate:
+        """The score with its interval."""
         return Estimate(self.score, self.score_interval)
 
     @property
@@ -72,6 +73,7 @@ class Scorecard(Versioned):
         return self.policy_sha256, self.suite, self.versions.get("env")
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the scorecard to `path` as JSON."""
         write_json(path, self)
 
 
@@ -81,11 +83,12 @@ def write_json(path: str | os.PathLike[str], value: Any) -> None:
 
 
 def load_scorecard(path: str | os.PathLike[str]) -> Scorecard:
+    """Read the scorecard at `path`, which `gt-race evaluate` or `Scorecard.save` wrote."""
     return read_document(Path(path).read_bytes(), Scorecard, SCORECARD_FORMAT, str(path), "is not a scorecard")
 
 
 def ranks(cards: Sequence[Scorecard]) -> list[int]:
-    """Each card's rank by score, from 1. Equal scores share a rank."""
+    """Return the rank by score of each of the `cards`, from 1. Equal scores share a rank."""
     editions = {f"{card.suite}, env version {card.versions['env']}" for card in cards}
     if len(editions) > 1:
         raise RaceError(f"Results of different suites cannot be ranked together: {'; '.join(sorted(editions))}.")

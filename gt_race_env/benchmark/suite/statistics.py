@@ -19,7 +19,7 @@ class Estimate(msgspec.Struct):
 
 
 def estimate(statistic: Callable[..., Any], *samples: Sequence[float]) -> Estimate:
-    """A statistic with its percentile bootstrap interval. The same samples always give the same interval.
+    """Return a `statistic` of the `samples` with its percentile bootstrap interval, which is the same each time.
 
     Each sample is resampled on its own, so several make a stratified bootstrap.
     """

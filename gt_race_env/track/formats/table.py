@@ -99,7 +99,7 @@ def _read_numbers(lines: list[str], start: int, separator: str | None, wanted: l
         pass
     raise RaceError(
         f"Line {current + 1} has a value that is missing, NaN or not a plain number: {lines[current][:120]!r}. "
-        "Correct the line or remove it."
+        "Correct the line or remove it. Write every number like 1234.5, with nothing between the thousands."
     )
 
 
