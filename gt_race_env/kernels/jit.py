@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba._dispatcher import compute_fingerprint
 from numba.core import cgutils, event
 
 from gt_race_env.caches import cache_folder, user_cache
@@ -60,7 +61,26 @@ def entry(function: _Function) -> _Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     dispatcher: Any = numba.njit(nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function, _cache_folder(function.__module__.split(".")[1]))
-    return cast(_Function, dispatcher)
+    return cast(_Function, _called_quickly(dispatcher))
+
+
+def _called_quickly(dispatcher: Any) -> Callable[..., Any]:
+    """numba takes longer to find the type of a batch's named tuple of arrays than to step one car.
+
+    So a named tuple that comes first is known by its class: its arrays must always be contiguous and of the same types.
+    """
+    known: dict[tuple[type, bytes], Callable[..., Any]] = {}
+
+    @functools.wraps(dispatcher, updated=())
+    def call(first: Any, *rest: Any) -> Any:
+        if not isinstance(first, tuple):
+            return dispatcher(first, *rest)
+        key = type(first), compute_fingerprint(rest)
+        if key not in known:
+            known[key] = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, (first, *rest))))
+        return known[key](first, *rest)
+
+    return call
 
 
 def tuple_builder(kind: type, first: Callable[..., Any], rest: Callable[..., Any]) -> Any:

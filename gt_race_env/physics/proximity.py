@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import Vec, maximum
+from gt_race_env.kernels.lanes import Lanes, Vec, maximum
 from gt_race_env.kernels.maths import axes_of, cross, dot, norm, unit
-from gt_race_env.kernels.packs import load
+from gt_race_env.kernels.packs import Pack, load
 from gt_race_env.physics.constants import TICK
 from gt_race_env.track.locate import Ribbon, following, locate, offset_of, section_at, surface_normal, surface_point
 
@@ -64,12 +64,11 @@ def least_gap(a: Box, b: Box, travel: Vec) -> float:
 
 
 @inline
-def wall_is_far(car: Record, model: Record, ribbon: Ribbon, side: float, slack: float) -> bool:
+def wall_is_far(car: Pack, ribbon: Ribbon, side: float, slack: float) -> Lanes:
     """A quick test that clears most cars, without finding the wall's plane."""
-    station = ribbon.stations[car.station]
+    station, velocity = ribbon.stations[car.station], load(car.velocity)
     room = (station.left_wall if side == LEFT else station.right_wall) - side * car.offset
-    speed = abs(car.velocity[0]) + abs(car.velocity[1])
-    return room > 1.3 * (model.radius + speed * TICK + slack) + _WALL_ALLOWANCE
+    return room > 1.3 * (car.radius + (abs(velocity.x) + abs(velocity.y)) * TICK + slack) + _WALL_ALLOWANCE
 
 
 @inline

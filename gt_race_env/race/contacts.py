@@ -23,10 +23,17 @@ from gt_race_env.physics.proximity import (
 from gt_race_env.physics.queue import ContactQueue, write_car, write_wall
 from gt_race_env.race.neighbours import neighbours
 from gt_race_env.race.state import RUNNING, SAME_STRETCH, Heat, is_solid, model_of
+from gt_race_env.track.locate import Ribbon
 
 _SUBSTEP_TRAVEL = 0.2  # m that bodies may close in one sub-step
 _TOUCHING = 1e-6  # m; PyBullet finds no contact between bodies that are further apart
 _THROW = 1.5  # how far a hit can throw any part of a car, per metre of approach
+
+
+@inline
+def is_near_anything(car: Pack, ribbon: Ribbon) -> Lanes:
+    """A quick test. A race in which no car is needs no sweep."""
+    return (car.near_car > 0) | ~(wall_is_far(car, ribbon, LEFT, 0.0) & wall_is_far(car, ribbon, RIGHT, 0.0))
 
 
 @inline
@@ -77,12 +84,12 @@ def _sweep_pair(heat: Heat, index: int, other_index: int) -> None:
 @inline
 def _sweep(heat: Heat) -> None:
     for index in range(heat.race.size):
-        car, model = heat.cars[index], model_of(heat, index)
+        car = heat.cars[index]
         if car.status != RUNNING:
             continue
-        if not (car.may_hit_left or wall_is_far(car, model, heat.ribbon, LEFT, car.slack)):
+        if not (car.may_hit_left or wall_is_far(car, heat.ribbon, LEFT, car.slack)):
             car.may_hit_left, car.overlaps_left = _sweep_wall(heat, index, LEFT)
-        if not (car.may_hit_right or wall_is_far(car, model, heat.ribbon, RIGHT, car.slack)):
+        if not (car.may_hit_right or wall_is_far(car, heat.ribbon, RIGHT, car.slack)):
             car.may_hit_right, car.overlaps_right = _sweep_wall(heat, index, RIGHT)
         if (car.near_car or car.slack > 0.0) and is_solid(car):
             for other_index in members(neighbours(heat, car, SAME_STRETCH, SAME_STRETCH) & ~car.may_hit):
@@ -160,10 +167,16 @@ def _queue_group(heat: Heat, queue: ContactQueue, count: int, group: int, subste
 
 
 @kernel
-def _queue_flagged(heat: Heat, queue: ContactQueue, count: int) -> int:
-    if not _flag_contacts(heat) and heat.race.shortcut:
+def queue_contacts(heat: Heat, queue: ContactQueue, count: int) -> int:
+    """Add the cars that need PyBullet in this tick to the queue, and return its new length."""
+    for index in range(heat.race.size if heat.race.had_contacts else 0):
+        car = heat.cars[index]
+        car.may_hit, car.may_hit_left, car.may_hit_right = 0, False, False
+        car.overlaps, car.overlaps_left, car.overlaps_right = 0, False, False
+        car.closing, car.slack, car.queue_row, car.hit = 0.0, 0.0, -1, 0
+    heat.race.had_contacts = heat.race.sweep_due = _flag_contacts(heat) or not heat.race.shortcut
+    if not heat.race.had_contacts:
         return count
-    heat.race.had_contacts = True
     for index in range(heat.race.size):
         car = heat.cars[index]
         # PyBullet looks for contacts only as a step begins. So if one step will do, only overlaps can be contacts.
@@ -179,20 +192,3 @@ def _queue_flagged(heat: Heat, queue: ContactQueue, count: int) -> int:
     if running and not heat.race.shortcut:
         count = _queue_group(heat, queue, count, running, 1, True)
     return count
-
-
-@inline
-def queue_contacts(heat: Heat, queue: ContactQueue, count: int) -> int:
-    """Add the cars that need PyBullet in this tick to the queue, and return its new length."""
-    near = not heat.race.shortcut
-    for index in range(heat.race.size):
-        car, model = heat.cars[index], model_of(heat, index)
-        if heat.race.had_contacts:
-            car.may_hit, car.may_hit_left, car.may_hit_right = 0, False, False
-            car.overlaps, car.overlaps_left, car.overlaps_right = 0, False, False
-            car.closing, car.slack, car.queue_row, car.hit = 0.0, 0.0, -1, 0
-        if car.status == RUNNING:
-            clear = wall_is_far(car, model, heat.ribbon, LEFT, 0.0) & wall_is_far(car, model, heat.ribbon, RIGHT, 0.0)
-            near |= (car.near_car != 0) | ~clear
-    heat.race.had_contacts = False
-    return _queue_flagged(heat, queue, count) if near else count

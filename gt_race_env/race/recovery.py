@@ -1,7 +1,7 @@
 """Putting a stranded car back on the road."""
 
 from gt_race_env.kernels.jit import Record, inline, kernel
-from gt_race_env.kernels.lanes import maximum, minimum
+from gt_race_env.kernels.lanes import maximum, minimum, where
 from gt_race_env.kernels.maths import dot, norm
 from gt_race_env.kernels.packs import load
 from gt_race_env.physics.chassis import place
@@ -21,8 +21,9 @@ _GHOST_PACE = 0.5  # of par speed
 
 @inline
 def needs_recovery(race: Record, car: Record) -> bool:
-    if car.progress > car.furthest + _GROUND:
-        car.furthest, car.furthest_tick = car.progress, race.tick
+    gained = car.progress > car.furthest + _GROUND  # every other tick or so, which a branch would mispredict
+    car.furthest = where(gained, car.progress, car.furthest)
+    car.furthest_tick = where(gained, race.tick, car.furthest_tick)
     return car.uprightness < _OVERTURNED or (race.recovery and race.tick - car.furthest_tick >= _PATIENCE)
 
 

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gt_race_env.kernels.jit import inline
+from gt_race_env.kernels.jit import Record, inline
 from gt_race_env.kernels.lanes import WIDTH
 from gt_race_env.kernels.packs import Pack, pack_of
-from gt_race_env.race.state import MAX_CARS, World, ribbons_of
-from gt_race_env.track.locate import Ribbon
+from gt_race_env.race.state import MAX_CARS, RUNNING, World
 
 _TILE_CARS = 32  # about as many as the fastest cache holds
 
@@ -21,7 +20,7 @@ class Roster(NamedTuple):
 
 
 def new_roster() -> Roster:
-    return Roster(*np.zeros((2, _TILE_CARS + MAX_CARS + WIDTH), np.intp))
+    return Roster(*np.zeros((2, (_TILE_CARS + MAX_CARS) * WIDTH), np.intp))
 
 
 @inline
@@ -30,20 +29,29 @@ def races_per_tile(world: World) -> int:
 
 
 @inline
-def enlist(world: World, roster: Roster, count: int, race_index: int, index: int) -> int:
-    roster.cars[np.uintp(count)] = race_index * world.cars.shape[1] + index
-    roster.races[np.uintp(count)] = race_index
-    return count + 1
+def list_cars(world: World, roster: Roster, tile: range, stage: int) -> int:
+    """List the running cars whose races are at this stage of a tick, in whole packs, and return the list's length."""
+    count, size = 0, world.cars.shape[1]
+    for kind in range(len(world.models)):
+        for race_index in tile:
+            race, cars = world.races[race_index], world.cars[race_index]
+            for index in range(race.size if race.stage == stage else 0):
+                if cars[index].status == RUNNING and cars[index].kind == kind:
+                    roster.cars[np.uintp(count)], roster.races[np.uintp(count)] = race_index * size + index, race_index
+                    count += 1
+        while count % WIDTH:  # a kind's last pack is filled with its last car
+            roster.cars[count], roster.races[count] = roster.cars[count - 1], roster.races[count - 1]
+            count += 1
+    return count
 
 
 @inline
-def pad(roster: Roster, count: int) -> None:
-    """Fill the last pack with its last car."""
-    for place in range(count, count + -count % WIDTH):
-        roster.cars[place], roster.races[place] = roster.cars[count - 1], roster.races[count - 1]
+def pack_at(world: World, roster: Roster, first: int) -> tuple[Pack, Pack]:
+    """The listed cars from `first` on, and their races."""
+    return pack_of(world.cars, roster.cars, first), pack_of(world.races, roster.races, first)
 
 
 @inline
-def pack_at(world: World, roster: Roster, first: int) -> tuple[Pack, Ribbon]:
-    """The listed cars from `first` on, and their circuits."""
-    return pack_of(world.cars, roster.cars, first), ribbons_of(world, pack_of(world.races, roster.races, first))
+def model_at(world: World, roster: Roster, first: int) -> Record:
+    """The model that those cars share."""
+    return world.models[np.uintp(world.cars.flat[roster.cars[first]].kind)]

@@ -173,6 +173,7 @@ RACE = np.dtype(
         ("step", "i8"),
         ("ticks_left", "i8"),  # in this step
         ("stage", "i1"),  # of the tick
+        ("sweep_due", "?"),  # a car may be near something, or was in the last tick
         ("had_contacts", "?"),  # some car's contact fields are still set from the last tick
         ("solid", "i4"),  # mask of the cars that `next_ahead` and `next_behind` can name
         ("by_s", "i1", (MAX_CARS,)),  # the cars in order round the lap

@@ -6,14 +6,14 @@ The physics moves packs of cars, drawn from a tile of races. The rules then take
 import numpy as np
 
 from gt_race_env.kernels.jit import Records, entry, inline
-from gt_race_env.kernels.lanes import WIDTH, clamp
+from gt_race_env.kernels.lanes import WIDTH, anywhere, clamp
 from gt_race_env.physics.chassis import apply_forces, fly
 from gt_race_env.physics.queue import WALL_BIT, ContactQueue, read_car
-from gt_race_env.race.contacts import is_braced, queue_contacts
+from gt_race_env.race.contacts import is_braced, is_near_anything, queue_contacts
 from gt_race_env.race.endings import finish_step
 from gt_race_env.race.neighbours import feel_traffic, update_ring
 from gt_race_env.race.recovery import ghost_pedal, is_clear, needs_recovery, recover
-from gt_race_env.race.roster import Roster, enlist, pack_at, pad, races_per_tile
+from gt_race_env.race.roster import Roster, list_cars, model_at, pack_at, races_per_tile
 from gt_race_env.race.state import (
     BETWEEN_TICKS,
     BOT_TICKS,
@@ -25,11 +25,10 @@ from gt_race_env.race.state import (
     Heat,
     World,
     heat_of,
+    ribbons_of,
 )
 from gt_race_env.race.stewards import conduct, incidents, limits
 from gt_race_env.race.timing import complete_lap, update_progress
-
-_ANY_KIND = -1
 
 
 @entry
@@ -120,52 +119,48 @@ def _apply_rules(heat: Heat) -> None:
 
 
 @inline
-def _list_cars(world: World, roster: Roster, tile: range, stage: int, kind: int) -> int:
-    """List the running cars of one kind whose races are at this stage of a tick."""
-    count = 0
-    for race_index in tile:
-        race, cars = world.races[race_index], world.cars[race_index]
-        for index in range(race.size if race.stage == stage else 0):
-            if cars[index].status == RUNNING and (kind == _ANY_KIND or kind == cars[index].kind):
-                count = enlist(world, roster, count, race_index, index)
-    pad(roster, count)
-    return count
+def _begin_ticks(world: World, roster: Roster, tile: range, queue: ContactQueue, queued: int) -> tuple[int, int]:
+    """The first half of a tick, in each race that is ready for one: controls, forces and the search for contacts.
 
-
-@inline
-def _begin_ticks(world: World, roster: Roster, tile: range, queue: ContactQueue, queued: int) -> int:
-    """The first half of a tick, in each race that is ready for one: controls, forces and the search for contacts."""
+    Returns the new length of the queue, and that of the roster, which lists the cars that can now move.
+    """
+    resuming = False
     for race_index in tile:
         heat = heat_of(world, race_index)
+        resuming |= heat.race.stage == MOVING
         if heat.race.stage == BETWEEN_TICKS and heat.race.ticks_left > 0 and not heat.race.bots_due:
             heat.race.stage = PUSHING
             _take_controls(heat)
-    for kind in range(len(world.models)):
-        for first in range(0, _list_cars(world, roster, tile, PUSHING, kind), WIDTH):
-            cars, ribbons = pack_at(world, roster, first)
-            apply_forces(cars, world.models[kind], ribbons)
+    listed = list_cars(world, roster, tile, PUSHING)
+    for first in range(0, listed, WIDTH):
+        cars, races = pack_at(world, roster, first)
+        model, ribbons = model_at(world, roster, first), ribbons_of(world, races)
+        apply_forces(cars, model, ribbons)
+        near = is_near_anything(cars, ribbons)
+        if anywhere(near):
+            races.sweep_due = near | True  # in every lane, since lanes may share a race
+    already_queued = queued
     for race_index in tile:
-        heat = heat_of(world, race_index)
-        if heat.race.stage == PUSHING:
-            before, queued = queued, queue_contacts(heat, queue, queued)
-            heat.race.stage = IN_PYBULLET if queued > before else MOVING
-    return queued
+        race, before = world.races[race_index], queued
+        if race.stage == PUSHING:
+            if race.sweep_due or not race.shortcut:
+                queued = queue_contacts(heat_of(world, race_index), queue, queued)
+            race.stage = IN_PYBULLET if queued > before else MOVING
+    return queued, list_cars(world, roster, tile, MOVING) if resuming or queued > already_queued else listed
 
 
 @inline
-def _finish_ticks(world: World, roster: Roster, tile: range) -> bool:
+def _finish_ticks(world: World, roster: Roster, tile: range, listed: int) -> bool:
     """The second half, in each race that need not wait: motion and the rules. Returns whether any has more to do."""
-    for kind in range(len(world.models)):
-        for first in range(0, _list_cars(world, roster, tile, MOVING, kind), WIDTH):
-            cars, ribbons = pack_at(world, roster, first)
-            fly(cars, world.models[kind], ribbons, cars.queue_row >= 0, is_braced(cars))
+    for first in range(0, listed, WIDTH):
+        cars, races = pack_at(world, roster, first)
+        fly(cars, model_at(world, roster, first), ribbons_of(world, races), cars.queue_row >= 0, is_braced(cars))
     for race_index in tile:
         if world.races[race_index].stage == MOVING:
             _apply_rules(heat_of(world, race_index))
-    if world.cars.shape[1] > 1:
-        for first in range(0, _list_cars(world, roster, tile, MOVING, _ANY_KIND), WIDTH):
-            cars, ribbons = pack_at(world, roster, first)
-            feel_traffic(cars, cars[-cars.number], ribbons)
+    for first in range(0, listed if world.cars.shape[1] > 1 else 0, WIDTH):
+        cars, races = pack_at(world, roster, first)
+        feel_traffic(cars, cars[-cars.number], ribbons_of(world, races))
     more = False
     for race_index in tile:
         race = world.races[race_index]
@@ -207,8 +202,8 @@ def advance(
         for race_index in tile:
             more |= world.races[race_index].ticks_left > 0
         while more:
-            queued = _begin_ticks(world, roster, tile, queue, queued)
-            more = _finish_ticks(world, roster, tile)
+            queued, listed = _begin_ticks(world, roster, tile, queue, queued)
+            more = _finish_ticks(world, roster, tile, listed)
         for race_index in tile:
             race = world.races[race_index]
             bots_due |= race.bots_due and race.ticks_left > 0

@@ -8,11 +8,14 @@ import numpy as np
 from gt_race_env.kernels.jit import Record, inline
 from gt_race_env.kernels.lanes import Quad, Vec, clamp, vec
 from gt_race_env.kernels.maths import axes_of, unit
+from gt_race_env.kernels.memory import CACHE_LINE, prefetch
 from gt_race_env.kernels.packs import load
 from gt_race_env.physics.chassis import to_body
-from gt_race_env.race.state import World
+from gt_race_env.physics.model import BODY_FIELDS
+from gt_race_env.race.state import CAR, World
 
 BOUND = 10.0  # every feature is clipped to ± this
+_LATER_CAR, _BODY_BYTES = 3 * CAR.itemsize, np.dtype(BODY_FIELDS).itemsize  # bytes
 
 Pixels = Annotated[int, msgspec.Meta(ge=8, le=1024)]  # along one side of an image
 
@@ -50,6 +53,13 @@ class Frame(NamedTuple):
     forward: Vec
     left: Vec
     up: Vec
+
+
+@inline
+def fetch_later_car(car: Record) -> None:
+    """Start to fetch a car that a loop over the batch will soon come to."""
+    for offset in range(0, _BODY_BYTES + CACHE_LINE, CACHE_LINE):
+        prefetch(car, _LATER_CAR + offset)
 
 
 @inline

@@ -7,9 +7,10 @@ import numpy as np
 from gt_race_env.kernels.jit import entry
 from gt_race_env.kernels.lanes import quad, sqrt
 from gt_race_env.kernels.maths import arctan, dot
+from gt_race_env.kernels.memory import CACHE_LINE, prefetch
 from gt_race_env.kernels.packs import load
 from gt_race_env.race.state import World, heat_of
-from gt_race_env.task.groups.base import FeatureGroup, frame_of, put, put_vector, put_wheels, seen_from
+from gt_race_env.task.groups.base import FeatureGroup, fetch_later_car, frame_of, put, put_vector, put_wheels, seen_from
 from gt_race_env.track.locate import section_at
 
 FORWARD_SPEED_SCALE = 50.0  # m/s
@@ -49,6 +50,9 @@ def _write(world: World, observers: np.ndarray, out: np.ndarray, first_column: i
         heat = heat_of(world, race_index)
         for slot in range(len(observers)):
             car, row = heat.cars[observers[slot]], out[race_index, slot]
+            fetch_later_car(car)
+            for line in range(3):
+                prefetch(row, 2 * out.strides[1] + line * CACHE_LINE)
             frame, road = frame_of(car), section_at(heat.ribbon, car.station, car.fraction)
             lap_angle = math.tau * car.s / heat.ribbon.length
             along, across = dot(frame.forward, road.tangent), dot(frame.forward, road.left)

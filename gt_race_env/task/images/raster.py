@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gt_race_env.kernels.jit import inline, kernel
-from gt_race_env.kernels.lanes import Quad, Vec, clamp, maximum, minimum, quad, sqrt, where
+from gt_race_env.kernels.lanes import Quad, Vec, clamp, floor, maximum, minimum, quad, sqrt, where
 from gt_race_env.kernels.maths import cross, dot
+from gt_race_env.task.images.spans import PAINTS, RUN, paint_run
 
-PAINTS = 256
+_ROWS = 4  # whose spans are found at once
 _NEAREST = 2.0**31 - PAINTS  # the greatest nearness
 _CLOSEST = 0.1  # m from the eye, at which a perspective view reaches it
 _NEARNESS_PER_METRE = 200.0 * PAINTS  # of height, in a plan view
@@ -38,7 +39,7 @@ class View(NamedTuple):
 
 def new_canvas(height: int, width: int, antialias: bool) -> np.ndarray:
     samples = 2 if antialias else 1
-    return np.empty((samples * height, samples * width), np.int32)
+    return np.empty((samples * height + _ROWS + 1, samples * width), np.int32)[: samples * height]  # runs overshoot
 
 
 def pack_palette(colours: np.ndarray) -> np.ndarray:
@@ -118,6 +119,16 @@ def clear(canvas: np.ndarray, paint: int) -> None:
             samples[column] = paint
 
 
+@inline
+def _fill_span(canvas: np.ndarray, row: int, left: float, right: float, nearness: float, step: int, paint: int) -> None:
+    start, count, value = row * canvas.shape[1] + int(left), int(right - left), int(nearness)
+    while True:  # most spans are short, and painting none of a run costs less than a branch
+        paint_run(canvas, start, count, value, step, paint)
+        if count <= RUN:
+            return
+        start, count, value = start + RUN, count - RUN, value + RUN * step
+
+
 @kernel
 def fill_triangle(canvas: np.ndarray, a: Quad, b: Quad, c: Quad, paint: int) -> None:
     """Fill between projected corners, if they run anticlockwise. Faces that share an edge leave no gap."""
@@ -138,17 +149,20 @@ def fill_triangle(canvas: np.ndarray, a: Quad, b: Quad, c: Quad, paint: int) -> 
     per_column, per_row, constant, _ = _transposed(facing_a, facing_b, facing_c, facing_c)
     per_column = where(per_column, per_column, per_row * _TINY**2)
     opens, scale = per_column > 0.0, -1.0 / per_column
-    for row in range(top, bottom):
-        crossings = clamp((per_row * row + constant) * scale, 0.0, width)
-        left, right = (
-            math.ceil(_greatest(where(opens, crossings, 0.0))),
-            math.ceil(_least(where(opens, width, crossings))),
-        )
-        samples = canvas[np.uintp(row)]
-        value = np.int32(clamp(nearness.x * left + nearness.y * row + nearness.z, 0.0, _NEAREST))
-        for column in range(left, right):
-            shade = np.int32(np.int32(value + step * (column - left)) & -PAINTS | paint)
-            samples[np.uintp(column)] = max(samples[np.uintp(column)], shade)
+    for row in range(top, bottom, _ROWS):
+        rows = quad(0.0, 1.0, 2.0, 3.0) + row
+        lefts, rights = rows * 0.0, where(rows < bottom, width, 0.0)
+        for edge in _transposed(per_row, constant, scale, opens)[:3]:
+            crossings = clamp((edge.x * rows + edge.y) * edge.z, 0.0, width)
+            lefts = maximum(lefts, where(edge.w, crossings, 0.0))
+            rights = minimum(rights, where(edge.w, width, crossings))
+        lefts, rights = -floor(-lefts), -floor(-rights)
+        values = clamp(nearness.x * lefts + nearness.y * rows + nearness.z, 0.0, _NEAREST)
+        if _greatest(rights - lefts) > 0.0:
+            _fill_span(canvas, row, lefts.x, rights.x, values.x, step, paint)
+            _fill_span(canvas, row + 1, lefts.y, rights.y, values.y, step, paint)
+            _fill_span(canvas, row + 2, lefts.z, rights.z, values.z, step, paint)
+            _fill_span(canvas, row + 3, lefts.w, rights.w, values.w, step, paint)
 
 
 @kernel
