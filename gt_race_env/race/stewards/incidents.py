@@ -235,6 +235,16 @@ def _prolong_aftermath(heat: Heat, car: Record) -> None:
             other.touch_tick = tick
 
 
+@inline
+def _allow_for_slide(heat: Heat, index: int) -> None:
+    """The aftermath of a touch goes on while the car is still sliding from it."""
+    car, tick = heat.cars[index], heat.race.tick
+    if abs(car.lateral_slip[2]) > model_of(heat, index).peak_slip_angle[2] and tick - car.touch_tick <= _AFTERMATH:
+        for other_index in members(car.incident_with):
+            if tick - car.contact_tick[other_index] < _LONGEST_AFTERMATH:
+                car.touch_tick = max(car.touch_tick, tick - _SAME_CONTACT)
+
+
 @kernel
 def check_effort(heat: Heat, index: int) -> None:
     """Close the claim of a recovering car that steers off or lingers, at what a prompt rejoin would lose."""
@@ -245,6 +255,7 @@ def check_effort(heat: Heat, index: int) -> None:
         _prolong_aftermath(heat, car)
     if car.gave_up or not car.recovering:
         return
+    _allow_for_slide(heat, index)
     car.straying += (astray - clamp(astray, -_LEEWAY, _LEEWAY)) * NOTE_TIME
     car.idling += NOTE_TIME * (pedal > 2.0 * _LEAST_THROTTLE and car.wanted_pedal < _LEAST_THROTTLE)
     car.rushing += maximum(car.wanted_pedal - pedal - _LEEWAY, 0.0) * NOTE_TIME * (pedal < 0.0)

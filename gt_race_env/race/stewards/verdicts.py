@@ -122,13 +122,19 @@ def verdict_on(heat: Heat, front_index: int, rear_index: int) -> Verdict:
     rear_is_steady = rear_move < _LANE and not _is_erratic(heat, rear, front)
     rear_is_careless = tick - rear.braking_tick > REACTION_TICKS
     side_kind = CORNER if is_in_curve(heat, front) else SIDESWIPE
+    to_front = 1.0 if front.offset > rear.offset else -1.0
+    front_turned, rear_turned = (
+        _turn_towards(heat, front, -to_front) > _TURN,
+        _turn_towards(heat, rear, to_front) > _TURN,
+    )
 
     if _has_just_crashed(heat, front) or _has_just_crashed(heat, rear):
         return Verdict(RACING_INCIDENT, NOBODY)  # a car that comes off a wall is a passenger
     if _came_from_off_course(heat, front) and front_move > _MOVE:
-        return _convict(UNSAFE_REJOIN, front_index, rear_move < _LANE and not _came_from_off_course(heat, rear))
+        held_lane = rear_move < _LANE and not rear_turned
+        return _convict(UNSAFE_REJOIN, front_index, held_lane and not _came_from_off_course(heat, rear))
     if _came_from_off_course(heat, rear) and rear_move > _MOVE:
-        return _convict(UNSAFE_REJOIN, rear_index, front_is_steady)
+        return _convict(UNSAFE_REJOIN, rear_index, front_is_steady and not front_turned)
     if dot(load(front.impact_velocity), road.tangent) < -_WRONG_WAY_SPEED:
         return _convict(WRONG_WAY, front_index, rear_move < _LANE)
 
@@ -146,13 +152,15 @@ def verdict_on(heat: Heat, front_index: int, rear_index: int) -> Verdict:
     if side_kind == CORNER and diving and lead > 0.5 * bumpers and catching > _RUB_IN_CURVE:
         reckless = rear_is_careless or _impact_pace(heat, rear) > 1.0
         return _convict(CORNER, rear_index, front_is_steady or (reckless and not _is_erratic(heat, front, rear)))
-    to_front = 1.0 if front.offset > rear.offset else -1.0
     closing = sideways_speed(heat, rear, load(rear.impact_velocity))
     closing -= sideways_speed(heat, front, load(front.impact_velocity))
     if to_front * closing < (_RUB_IN_CURVE if side_kind == CORNER else _RUB):
         return Verdict(RACING_INCIDENT, NOBODY)
+    # In a curve, a car that arrives faster than the one beside it cannot blame that one for turning in.
     if rear_move > front_move:
-        held_lane = front_is_steady and _turn_towards(heat, front, -to_front) < _TURN
-        return _convict(side_kind, rear_index, rear_move > _MOVE and held_lane)
-    held_lane = rear_is_steady and _turn_towards(heat, rear, to_front) < _TURN
-    return _convict(side_kind, front_index, front_move > _MOVE and held_lane and not (diving and side_kind == CORNER))
+        outbraked = side_kind == CORNER and -catching > _RUB_IN_CURVE
+        return _convict(
+            side_kind, rear_index, rear_move > _MOVE and front_is_steady and not (front_turned or outbraked)
+        )
+    outbraked = side_kind == CORNER and (diving or catching > _RUB_IN_CURVE)
+    return _convict(side_kind, front_index, front_move > _MOVE and rear_is_steady and not (rear_turned or outbraked))
