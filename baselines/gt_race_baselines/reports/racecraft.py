@@ -16,7 +16,11 @@ from gt_race_env import Track
 from gt_race_env.benchmark import evaluate_task
 from gt_race_env.running import drive, time_trials
 
-HARSH = {"noise": {"observation_noise": 0.05}, "delay": {"action_delay": 3}, "low grip": {"grip_scale": 0.9}}
+HARSH: dict[str, dict[str, Any]] = {
+    "noise": {"observation_noise": 0.05},
+    "delay": {"action_delay": 3},
+    "low grip": {"grip_scale": 0.9},
+}
 REJOIN_SECONDS, REJOIN_SPEED, REJOIN_ANGLE = 8, 10.0, math.radians(30)  # the speed is in m/s
 _FAULT_SECONDS = 12  # from the mishap, in which a fault counts against its rejoin
 _FOLLOWERS, _MISHAPS = 2, 5  # the bots that come up behind; the mishaps for each lap that is timed
@@ -57,8 +61,8 @@ def duels(driver: Any, rivals: Sequence[str], count: int, tracks: list[Track]) -
 
 def rejoins(driver: Any, count: int, tracks: list[Track]) -> Samples:
     """A car has rejoined once it is on course, solid, pointing along the road and up to speed."""
-    options = {"track": tracks, "bots": _FOLLOWERS, "bot_population": FULL_PACE, "autoreset_mode": "Disabled"}
-    with contextlib.closing(gt_race_env.vector_env(count, **options)) as env:
+    options: dict[str, Any] = {"track": tracks, "bots": _FOLLOWERS, "bot_population": FULL_PACE}
+    with contextlib.closing(gt_race_env.vector_env(count, autoreset_mode="Disabled", **options)) as env:
         rate, random, field = env.observation_spec["decision_hz"], np.random.default_rng(RACE_SEED), 1 + _FOLLOWERS
         env.max_cycles = _FAULT_SECONDS * rate
         env.reset(seed=RACE_SEED, options=[{"cars": stranded(track, field, random)} for track in env.tracks])

@@ -57,7 +57,7 @@ def choose_inputs(env: Any, settings: Settings, with_traffic: bool) -> Inputs:
         raise RaceError(f"ignore names {unknown}, but the observation's features are: {', '.join(layout)}.")
     if settings.control == "open-loop":
         half = env.max_cycles / env.observation_spec["decision_hz"] / 2 / _CLOCK_SECONDS
-        return Inputs(np.r_[layout[CLOCK]], np.float32([half]), np.float32([_CLOCK_SECONDS / _CLOCK_UNIT]))
+        return Inputs(np.r_[layout[CLOCK]], *np.array([[half], [_CLOCK_SECONDS / _CLOCK_UNIT]], np.float32))
     ignored = settings.ignore
     if ignored is None:
         ignored = _REDUNDANT_FEATURES + (() if with_traffic else _OTHER_CARS)

@@ -76,7 +76,7 @@ class MixedTask(LapTask):
         return envs
 
     def _options(self, group: RaceGroup) -> dict[str, Any]:
-        options = self.options | (DRAWN_BOTS if group.role else {}) | group.env
+        options: dict[str, Any] = self.options | (DRAWN_BOTS if group.role else {}) | group.env
         terms: dict[Any, float] = {**group.reward, **({on_the_edge: cost} if (cost := self.mixed.edge_cost) else {})}
         if terms:
             reward = options.get("reward") or "track"

@@ -38,5 +38,7 @@ class NamedTask(LapTask):
     def evaluate(self, policy: Policy, episodes: int, seed: int, final: bool = False) -> Candidate:
         split = "test" if final else "train"
         scored = evaluate_task(policy, self.name, split=split, races=episodes, seed=seed, **self.overrides)
-        figures = {"score": scored.score.value, "mean_return": scored.mean_return.value}
-        return Candidate(policy.model, Result(**figures, episodes=scored.races, task=self.name))
+        score, mean_return = scored.score.value, scored.mean_return.value
+        return Candidate(
+            policy.model, Result(score=score, mean_return=mean_return, episodes=scored.races, task=self.name)
+        )

@@ -25,7 +25,7 @@ class Lineup:
             raise RaceError('agent.league.exploiters and a group of the mixed task with role="exploiter" go together.')
         if settings.policy_per_team and not task.teams:
             raise RaceError("agent.policy_per_team needs a task with teams, such as teams-v0, or env.teams.")
-        self.teams = list(dict.fromkeys(task.teams)) if settings.policy_per_team else [""]
+        self.teams: list[str | int] = list(dict.fromkeys(task.teams)) if settings.policy_per_team else [""]
         self.size = len(self.teams) + bool(league.exploiters)
         by_car = [self.teams.index(team) for team in task.teams] if settings.policy_per_team else [0]
         by_group = [[self.size - 1] if group.role == "exploiter" else by_car for group in self.groups]

@@ -24,10 +24,10 @@ class Trunk(nn.Sequential):
     def __init__(self, widths: tuple[int, ...], precision: str) -> None:
         pairs = itertools.pairwise(widths)
         super().__init__(*(layer for pair in pairs for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))))
-        self.bfloat16 = uses_bfloat16(precision)
+        self.coarse = uses_bfloat16(precision)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if not (self.bfloat16 and inputs.is_cpu):
+        if not (self.coarse and inputs.is_cpu):
             return super().forward(inputs)
         with torch.autocast("cpu", torch.bfloat16):
             return super().forward(inputs).float()
@@ -149,5 +149,5 @@ class Critic(nn.Module):
         """Move the unit towards `size`, and leave every value as it was."""
         scale = self.scale.lerp(size.clamp(min=1e-6), _SCALE_RATE)
         for parameter in self.head.parameters():
-            parameter *= self.scale / scale
+            parameter.mul_(self.scale / scale)
         self.scale.copy_(scale)
