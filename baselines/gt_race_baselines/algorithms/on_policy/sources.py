@@ -20,7 +20,7 @@ from gt_race_baselines.algorithms.on_policy.rollout import Rollout
 from gt_race_env import RaceError
 
 _BUFFERS = 2  # for each process, so that it fills one while the other waits for the learner
-_NICENESS = 10  # the learner goes first where there are too few cores
+_NICENESS = 4  # the learner goes first where there are too few cores
 _CLOSING_SECONDS = 5.0
 
 
