@@ -29,6 +29,11 @@ def _lasting(seconds: int) -> dict[str, Any]:
     return {"laps": None, "max_cycles": 10 * seconds}
 
 
+def barging(cars: Mapping[str, np.ndarray]) -> np.ndarray:
+    """-1 for touching a car while not in the lead."""
+    return -1.0 * (cars["car_contact"] & (cars["place"] > 1))
+
+
 def last_car(cars: Mapping[str, np.ndarray]) -> np.ndarray:
     """The metres by which the tail of each race's field has moved on in the step."""
     races = cars["race"]
@@ -62,19 +67,19 @@ OVERTAKE = Task(
 
 DUEL = Task(
     name="duel-v0",
-    summary="A minute of attack and defence in equal cars. The score is the share of wins.",
+    summary="A minute of attack and defence in equal cars. The score is the share of clean wins.",
     options={
         **SENSES,
         **_lasting(seconds=60),
         "num_cars": 2,
-        "start": "pack",
-        "reward": SECONDS_GAINED | {"classification": 2.5},
+        "start": starts.close_pack,
+        "reward": SECONDS_GAINED | {"classification": 2.5, barging: 2.0},
         "zero_sum": True,
     },
     teams=("red", "blue"),
     train=Split(TRAINING_CIRCUITS, rivals.TRAINING_RIVALS),
     test=Split(TEST_CIRCUITS, rivals.HELD_OUT_RIVALS),
-    score=scores.share_beaten,
+    score=scores.clean_win,
 )
 
 FIRST_CORNER = Task(
@@ -102,7 +107,7 @@ TOW = Task(
         **_lasting(seconds=60),
         "num_cars": 3,
         "power_scale": (1.0, 0.5, 0.5),
-        "start": "pack",
+        "start": starts.line_astern,
         "reward": {last_car: 1 / 75, "penalty": 3.0},  # par is about 75 m/s, and the team's mean is of three cars
         "team_reward": 1.0,
     },

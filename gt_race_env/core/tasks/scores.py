@@ -35,6 +35,17 @@ def share_beaten(race: Race, cars: list[str]) -> float:
     return sum(size - race.result(car)["position"] for car in cars) / (len(cars) * max(size - 1, 1))
 
 
+def clean_win(race: Race, cars: list[str]) -> float:
+    """1 for the better of two cars: the one that ran into the other less often, or else the one classified first.
+
+    A car runs into the other if it is at fault, or is the one behind in a contact that is nobody's fault. Otherwise
+    a driver that is blind to a polite rival would barge past it more often than a careful one finds a way.
+    """
+    blameless = [event["car"] for event in race.events if event["kind"] == "racing_incident"]
+    winner = min(race.results, key=lambda car: (car["faults"] + blameless.count(car["name"]), car["position"]))
+    return float(winner["name"] in cars)
+
+
 def team_points(race: Race, cars: list[str]) -> float:
     """The cars' points, less those that their faults cost."""
     return sum(result["points"] - FAULT_POINTS * result["faults"] for result in map(race.result, cars))

@@ -9,6 +9,8 @@ Placements = list[dict[str, float]]
 _RUN_UP = (5.0, 40.0)  # m from the first car to the line
 _FLYING_PACE = (0.9, 1.0)  # of the safe speed
 _FLYING_LANE = 0.5  # of the room to the edge
+_CLOSE_GAP = (7.0, 15.0)  # m from one car to the next
+_CLOSE_PACE = (0.75, 0.85)
 _GRID_LANE = (0.4, 0.6)
 _GRID_GAP, _ROLLING_GAP = 8.0, 12.0  # m from one slot to the next, on alternate sides
 _ROLLING_SPEED = 25.0  # m/s
@@ -21,6 +23,19 @@ def flying_lap(track: Track, count: int, random: np.random.Generator) -> Placeme
     front, pace = -random.uniform(*_RUN_UP), random.uniform(*_FLYING_PACE)
     lanes = random.uniform(-_FLYING_LANE, _FLYING_LANE, count)
     return [{"s": front - _ROLLING_GAP * slot, "lane": lane, "pace": pace} for slot, lane in enumerate(lanes)]
+
+
+def line_astern(track: Track, count: int, random: np.random.Generator) -> Placements:
+    """Nose to tail anywhere on the lap, with the first car in front."""
+    places = random.uniform(0, track.length) - np.cumsum(random.uniform(*_CLOSE_GAP, count))
+    lanes, pace = random.uniform(-_FLYING_LANE, _FLYING_LANE, count), random.uniform(*_CLOSE_PACE)
+    return [{"s": s, "lane": lane, "pace": pace} for s, lane in zip(places, lanes, strict=True)]
+
+
+def close_pack(track: Track, count: int, random: np.random.Generator) -> Placements:
+    """The same, in any order."""
+    placements = line_astern(track, count, random)
+    return [placements[slot] for slot in random.permutation(count)]
 
 
 def before_a_slow_corner(track: Track, count: int, random: np.random.Generator) -> Placements:
