@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
-from gt_race_env.cli.common import in_progress
+from gt_race_env.cli.common import SplitOption, TaskOption, in_progress, was_given
 from gt_race_env.errors import RaceError
-from gt_race_env.files import write_by_default
+from gt_race_env.files import atomic_path, write_by_default
 
 if TYPE_CHECKING:
     from gt_race_env.benchmark.suite.definition import Suite
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from gt_race_env.benchmark.suite.scorecard import Scorecard
 
 _GUESSABLE = 20  # characters
+_QUICK_RACES = 4
 WORKERS = min(os.cpu_count() or 1, 4)
 
 Quick = Annotated[bool, typer.Option("--quick", help="A short suite. It is never ranked with the full one.")]
@@ -28,21 +30,33 @@ Seed = Annotated[
 
 
 def evaluate(
+    context: typer.Context,
     policy: Annotated[
         str,
         typer.Argument(help="An ONNX file, a run's or an entry's folder, a shipped policy, builtin or builtin:PACE."),
     ],
+    task: TaskOption = None,
+    split: SplitOption = None,
     quick: Quick = False,
     seed: Seed = None,
-    out: Annotated[Path | None, typer.Option(help="Where to write the scorecard. Default: scorecard.json.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Where to write the scorecard. Default, without --task: scorecard.json.")
+    ] = None,
     workers: Workers = WORKERS,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scorecard as JSON.")] = False,
 ) -> None:
-    """Score a policy on the benchmark suite."""
+    """Score a policy on the benchmark suite, or on a named task."""
     from gt_race_env.benchmark.leaderboard.entries import find_lineup
 
     if out and (out.is_dir() or out.suffix.lower() != ".json"):
         raise RaceError(f"--out must name a .json file, not {out}.")
+    if task is not None:
+        # The variable holds the leaderboard's secret, which a task's score must neither use nor show.
+        given_seed = seed if was_given(context, "seed") else None
+        _evaluate_on_task(policy, task, split or "test", quick, given_seed, out, as_json)
+        return
+    if split is not None:
+        raise RaceError("--split needs --task.")
     if out and out.exists() and _what_is_scored(out) is None:
         raise RaceError(f"{out} exists, and is not a scorecard. Choose another --out.")
     card = score_guarded(chosen_suite(quick, seed), *find_lineup(policy), workers)
@@ -55,6 +69,33 @@ def evaluate(
     else:
         print_scorecard(card)
         print(f"Scorecard: {out}")
+
+
+def _evaluate_on_task(
+    policy: str, task: str, split: str, quick: bool, seed: str | None, out: Path | None, as_json: bool
+) -> None:
+    from gt_race_env.benchmark.tasks.scoring import TaskScore, evaluate_task
+
+    if seed is not None and not seed.strip().isdecimal():
+        raise RaceError(f"With --task, --seed must be a whole number from 0 up, not {seed!r}.")
+    if out and out.exists():
+        try:
+            msgspec.json.decode(out.read_bytes(), type=TaskScore)
+        except msgspec.DecodeError:
+            raise RaceError(f"{out} exists, and is not a task's score. Choose another --out.") from None
+    score = evaluate_task(policy, task, split=split, races=_QUICK_RACES if quick else None, seed=int(seed or 0))
+    text = msgspec.json.format(msgspec.json.encode(score)).decode()
+    if out:
+        with atomic_path(out) as scratch:
+            scratch.write_text(text + "\n", "utf-8")
+    if as_json:
+        print(text)
+        return
+    print(score)
+    for name, match in score.matches.items() if len(score.matches) > 1 else ():
+        print(f"  {name}: {match:.3f}")
+    print(f"Mean return: {score.mean_return:.2f}")
+    print(f"Brackets hold 95% bootstrap intervals over {score.races} starts.")
 
 
 def _what_is_scored(path: Path) -> object:

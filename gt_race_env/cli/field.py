@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gt_race_env.core.drivers import AnyDriver, Control, Driver, Senses, load_drivers, senses_of
+from gt_race_env import checks
+from gt_race_env.benchmark.tasks.matches import Fixture
+from gt_race_env.core.drivers import BUILT_IN, AnyDriver, Control, Driver, Senses, load_drivers, senses_of
 from gt_race_env.errors import RaceError
 from gt_race_env.policy import Policy
 
@@ -34,6 +36,19 @@ def read_seats(drivers: list[str], count: int) -> list[Seat]:
         raise RaceError(f"There are {len(drivers)} drivers for {count} cars. Raise --cars.")
     texts = drivers or [f"{pace:.3f}" for pace in np.linspace(*DEFAULT_PACES, count)]
     return list(itertools.islice(itertools.cycle(map(_seat, texts, load_drivers(texts))), count))
+
+
+def read_task_seats(fixture: Fixture, drivers: list[str]) -> list[Seat]:
+    """The first driver in the scored cars and the rest in the others, or all in turn if all the cars are scored."""
+    count, scored, opponents = fixture.settled.num_cars, fixture.sides[0], fixture.conditions.opponents
+    if len(drivers) > count:
+        raise RaceError(f"There are {len(drivers)} drivers for the {count} driven car(s) of {fixture.task.name}.")
+    drivers = drivers or [BUILT_IN]
+    if not fixture.has_rival_cars:
+        return read_seats(drivers, count)
+    others = drivers[1:] or checks.as_list(opponents[fixture.seed % len(opponents)] if opponents else BUILT_IN)
+    (own,), rest = read_seats(drivers[:1], 1), iter(read_seats(others, max(count, len(others))))
+    return [own if car in scored else next(rest) for car in range(count)]
 
 
 def decision_hz(seats: list[Seat], default: int) -> int:

@@ -9,7 +9,7 @@ import warnings
 import typer
 
 from gt_race_env.caches import user_cache
-from gt_race_env.cli import dataset, evaluate, leaderboard, plot, race, replay, speed, submit, track
+from gt_race_env.cli import dataset, evaluate, leaderboard, plot, race, replay, speed, submit, tasks, track
 from gt_race_env.errors import RaceError
 from gt_race_env.extras import MissingExtraError
 
@@ -19,6 +19,7 @@ app.command()(replay.replay)
 app.command()(plot.plot)
 app.add_typer(track.app, name="track")
 app.command()(speed.speed)
+app.command()(tasks.tasks)
 app.command()(evaluate.evaluate)
 app.command()(dataset.dataset)
 app.command()(submit.submit)

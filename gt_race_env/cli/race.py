@@ -16,15 +16,27 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from gt_race_env import checks, running
-from gt_race_env.cli.common import INTERRUPTED, TRACK_HELP, ForceOption, JsonOption, ReverseOption
-from gt_race_env.cli.field import Keyboard, Seat, decision_hz, read_seats
+from gt_race_env.benchmark.tasks.matches import Fixture
+from gt_race_env.cli.common import (
+    INTERRUPTED,
+    TRACK_HELP,
+    ForceOption,
+    JsonOption,
+    ReverseOption,
+    SplitOption,
+    TaskOption,
+    was_given,
+)
+from gt_race_env.cli.field import Keyboard, Seat, decision_hz, read_seats, read_task_seats
 from gt_race_env.core.batch import RaceBatch
 from gt_race_env.core.options import MAX_LAPS, Options
-from gt_race_env.envs.vector import vector_env
+from gt_race_env.envs.vector import VectorRaces, vector_env
 from gt_race_env.errors import RaceError
 from gt_race_env.physics.car import shipped_cars
+from gt_race_env.race.results import Race
 from gt_race_env.race.state import MAX_CARS
 from gt_race_env.race.styles import STYLES
+from gt_race_env.running.runner import Timekeeper
 from gt_race_env.track.road import reversed_name
 from gt_race_env.view.recording.frames import clock
 
@@ -36,7 +48,8 @@ _STEPS_PER_REPORT = 20
 _CAR_HELP = f"{', '.join(shipped_cars())} or a file. Repeat it to mix."
 _DRIVER_HELP = (
     f"A pace from 0.1 to 1, a style ({', '.join(STYLES)}), STYLE:PACE, or a policy's name or file. Repeat it for "
-    "several; the cars take them in turn. By default every car has its own pace, unless the cars differ."
+    "several; the cars take them in turn. By default every car has its own pace, unless the cars differ. With "
+    "--task, the first takes the scored cars, and any others replace the task's opponents."
 )
 
 
@@ -46,11 +59,14 @@ class View(enum.StrEnum):
 
 
 def race(
+    context: typer.Context,
+    task: TaskOption = None,
+    split: SplitOption = None,
     track: Annotated[str, typer.Option(help=TRACK_HELP)] = "lakeside",
     reverse: ReverseOption = False,
     cars: Annotated[int, typer.Option(min=1, max=MAX_CARS, help="How many cars race.")] = MAX_CARS,
     laps: Annotated[int, typer.Option(min=1, max=MAX_LAPS, help="Laps to the chequered flag.")] = 3,
-    seed: Annotated[int, typer.Option(min=0, help="Shuffles the grid.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Shuffles the grid, and picks a task's circuit.")] = 0,
     car: Annotated[list[str] | None, typer.Option(help=_CAR_HELP)] = None,
     start: Annotated[str, typer.Option(help="grid, rolling or spread.")] = "grid",
     driver: Annotated[list[str] | None, typer.Option(help=_DRIVER_HELP)] = None,
@@ -63,31 +79,35 @@ def race(
     """Run a race and print its classification."""
     if record is not None and record.expanduser().is_file() and not force:
         raise RaceError(f"{record} exists. Choose another --record, or replace it with --force.")
-    models = car or ["gt3"]
-    if len(models) > cars:
-        raise RaceError(f"There are {len(models)} kinds of car for {cars} cars. Raise --cars.")
-    keyboard = Keyboard()
-    seats = [Seat("you", keyboard)] * drive + read_seats(driver or ["1"] * (len(set(models)) > 1), cars - drive)
-    env = vector_env(
-        autoreset_mode="Disabled",
-        num_cars=cars,
-        track=reversed_name(track) if reverse else track,
-        car=[models[number % len(models)] for number in range(cars)],
-        start=checks.choice("start", start.lower(), ("grid", "rolling", "spread")),
-        laps=laps,
-        observation="car",
-        decision_hz=decision_hz(seats, DRIVING_HZ if drive else Options.decision_hz),
-        render_mode="rgb_array",
-        record=record,
-    )
-    # They are all driven cars, not bots, so that a recording has reward terms for each.
+    keyboard, circuit = Keyboard(), reversed_name(track) if reverse else track
+    start = checks.choice("start", start.lower(), ("grid", "rolling", "spread"))
+    fixture = None
+    if task is None:
+        if split is not None:
+            raise RaceError("--split needs --task.")
+        seats = [Seat("you", keyboard)] * drive + read_seats(driver or ["1"] * (len(set(car or ())) > 1), cars - drive)
+        options = {"num_cars": cars, "track": circuit, "car": _in_turn(car or ["gt3"], cars), "start": start}
+        rate = decision_hz(seats, DRIVING_HZ if drive else Options.decision_hz)
+        options |= {"laps": laps, "observation": "car", "decision_hz": rate}
+    else:
+        if reverse and not was_given(context, "track"):
+            raise RaceError("With --task, --reverse needs --track.")
+        asked = {"track": circuit, "cars": cars, "laps": laps, "start": start}
+        changes = {"num_cars" if name == "cars" else name: asked[name] for name in asked if was_given(context, name)}
+        fixture = _task_fixture(task, split or "test", seed, changes, car)
+        seats, options = read_task_seats(fixture, driver or []), fixture.options
+        seats[:drive] = [Seat("you", keyboard)] * drive
+    env = vector_env(autoreset_mode="Disabled", render_mode="rgb_array", record=record, **options)
+    # Outside a task they are all driven cars, not bots, so that a recording has reward terms for each.
     with contextlib.ExitStack() as cleanup:
         batch = cleanup.enter_context(contextlib.closing(env)).batch
         assert batch.monitor is not None
-        batch.monitor.drivers = [seat.label for seat in seats]
+        batch.monitor.drivers[: len(seats)] = [seat.label for seat in seats]
         grid = np.random.default_rng(seed).permutation(batch.names).tolist()
-        env.reset(seed=seed, options=None if batch.options.start == "spread" else {"grid": grid})
-        env.max_cycles = round(env.max_cycles / min(getattr(seat.driver, "pace", 1.0) for seat in seats))
+        env.reset(seed=seed, options=None if fixture or start == "spread" else {"grid": grid})
+        if fixture is None:
+            env.max_cycles = round(env.max_cycles / min(getattr(seat.driver, "pace", 1.0) for seat in seats))
+        timekeeper = Timekeeper(env)
         steps = running.drive(env, [seat.driver for seat in seats])
         window = cleanup.enter_context(contextlib.closing(_open_window(view, drive))) if view or drive else None
         if window is not None:
@@ -100,13 +120,38 @@ def race(
             _show(batch, steps, window)
         except KeyboardInterrupt:
             interrupted = True
-        report = _report(batch, seats, grid, seed)
+        (ended,) = timekeeper.races()
+        report = _report(env, ended, seats, seed)
+        if fixture is not None:
+            scored = fixture.sides[0]
+            report["task"] = {"name": fixture.task.name, "split": split or "test", "overrides": fixture.overrides}
+            score = fixture.score(ended, scored) if report["complete"] else None
+            report["task"] |= {"scored": [batch.names[number] for number in scored], "score": score}
     if as_json:
         print(json.dumps(report))
     else:
         _print_report(report)
     if interrupted:
         raise typer.Exit(INTERRUPTED)
+
+
+def _in_turn(models: list[str], cars: int) -> list[str]:
+    if len(models) > cars:
+        raise RaceError(f"There are {len(models)} kinds of car for {cars} cars. Raise --cars.")
+    return [models[number % len(models)] for number in range(cars)]
+
+
+def _task_fixture(task: str, split: str, seed: int, changes: dict[str, Any], models: list[str] | None) -> Fixture:
+    """One race of a task, on the circuit that the seed picks."""
+    if "laps" in changes:
+        changes["max_cycles"] = None
+    fixture = Fixture(task, split, None, seed, changes)
+    if models:
+        cars = _in_turn(models, fixture.settled.num_cars + fixture.settled.bots)
+        fixture = Fixture(task, split, None, seed, changes | {"car": cars})
+    circuits = fixture.options["track"]
+    fixture.options["track"] = circuits[seed % len(circuits)]
+    return fixture
 
 
 def _open_window(view: View | None, driving: bool) -> "LiveView":
@@ -135,14 +180,16 @@ def _show(batch: RaceBatch, steps: Iterator[running.Step], window: "LiveView | N
                 progress.update(bar, completed=step.infos["progress"].mean() / track.length)
 
 
-def _report(batch: RaceBatch, seats: list[Seat], grid: list[str], seed: int) -> dict[str, Any]:
+def _report(env: VectorRaces, ended: Race, seats: list[Seat], seed: int) -> dict[str, Any]:
+    batch, results, track = env.batch, ended.results, ended.track
     assert batch.monitor is not None
-    results, track = batch.results(0), batch.simulation.tracks[0]
     winning_time = results[0]["race_time"] + results[0]["penalty"]
     for result in results:
         number, finished = batch.names.index(result["name"]), result["status"] == "finished"
-        result["driver"], result["car"] = seats[number].label, batch.simulation.cars_of(0)[number].name
-        result["grid"] = None if batch.options.start == "spread" else grid.index(result["name"]) + 1
+        if number < len(seats):
+            result["driver"] = seats[number].label
+        result["car"] = batch.simulation.cars_of(0)[number].name
+        result["grid"] = None if batch.options.start == "spread" else ended.grid.index(result["name"]) + 1
         result["gap"] = result["race_time"] + result["penalty"] - winning_time if finished else None
     return {
         "track": track.name,
@@ -156,14 +203,17 @@ def _report(batch: RaceBatch, seats: list[Seat], grid: list[str], seed: int) -> 
     }
 
 
-def _outcome(result: dict[str, Any]) -> str:
+def _outcome(result: dict[str, Any], report: dict[str, Any]) -> str:
+    if report["laps"] is None:
+        behind = report["results"][0]["progress"] - result["progress"]
+        return clock(result["race_time"]) if result["position"] == 1 else f"{behind:+.0f} m"
     if result["gap"] is None:
         return f"on lap {len(result['lap_times']) + 1}" if result["status"] == "running" else result["status"]
     return clock(result["race_time"] + result["penalty"]) if result["position"] == 1 else f"+{result['gap']:.3f}"
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    laps = f"{report['laps']} lap{'s' * (report['laps'] > 1)}"
+    laps = "no flag, laps" if report["laps"] is None else f"{report['laps']} lap{'s' * (report['laps'] > 1)}"
     table = Table(Column("Pos", justify="right"), "Car", Column("Driver", overflow="fold"), box=None, pad_edge=False)
     for heading in ("Grid", "Time/gap", "Best lap", "Penalty", "Faults"):
         table.add_column(heading, justify="right", no_wrap=True)
@@ -176,13 +226,16 @@ def _print_report(report: dict[str, Any]) -> None:
             f"{result['name']} {result['car']}" if mixed else result["name"],
             result["driver"],
             result["grid"] or "-",
-            _outcome(result),
+            _outcome(result, report),
             clock(result["best_lap"]) if result["best_lap"] else "-",
             f"{result['penalty']:.1f}" if result["penalty"] else "-",
             result["faults"] or "-",
         )
         table.add_row(*(Text(str(cell)) for cell in cells))
     Console().print(table)
+    if (task := report.get("task")) and report["complete"]:
+        changed = f", overriding {', '.join(task['overrides'])}" * bool(task["overrides"])
+        print(f"Score of {', '.join(task['scored'])} on {task['name']} ({task['split']}{changed}): {task['score']:.3f}")
     if not report["complete"]:
         print("The race was stopped before the flag.")
     if report["results"][0]["grid"] is None:

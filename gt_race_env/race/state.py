@@ -31,6 +31,7 @@ DRIVER = np.dtype(
         ("headway", "f8"),  # s kept behind them
         ("sees_traffic", "?"),
         ("defends", "?"),
+        ("gives_way", "?"),  # to a quicker car behind, before it is alongside
     ],
     align=True,
 )

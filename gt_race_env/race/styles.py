@@ -16,6 +16,7 @@ class Style(NamedTuple):
     headway: float = 0.15
     sees_traffic: bool = True
     defends: bool = False
+    gives_way: bool = True
 
 
 STYLES = {
@@ -23,6 +24,8 @@ STYLES = {
     "cautious": Style(room=1.5, headway=0.5),
     "aggressive": Style(room=0.35, headway=0.05),
     "defender": Style(defends=True),
+    "stubborn": Style(gives_way=False),
+    "blocker": Style(room=0.35, headway=0.05, defends=True, gives_way=False),
     "follower": Style(sees_traffic=False),
 }
 

@@ -237,7 +237,7 @@ def respect_traffic(
             most_acceleration = _follow(car, other, neighbour, speed, grip, most_acceleration)
             side = _side_for_car_ahead(heat, index, other, neighbour, speed, pace)
         else:
-            side = _side_for_car_behind(neighbour)
+            side = _side_for_car_behind(neighbour) if car.driver.gives_way or neighbour.gap <= 0.0 else 0.0
             threatened |= neighbour.gap < _THREAT_TIME * speed
         if side == 0.0:
             continue

@@ -3,6 +3,7 @@
 A term is a function of one car after a step. A new one needs only its `@term` function here.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -150,8 +151,9 @@ def classification(heat: Heat, car: Record, options: RewardOptions) -> float:
 
 @term
 def par(heat: Heat, car: Record, options: RewardOptions) -> float:
-    ground = (car.progress - car.progress_before) / plan_at(heat, car, car.station).par_speed
-    return ground - heat.race.ticks_per_step * TICK
+    line, curvature = plan_at(heat, car, car.station), heat.ribbon.stations[car.station].curvature
+    stretch = (1.0 - curvature * line.offset) / math.cos(line.heading)  # metres of par's line for each of centre line
+    return (car.progress - car.progress_before) * stretch / line.par_speed - heat.race.ticks_per_step * TICK
 
 
 _SOPHY = {"progress": 1.0, "wall": 0.01, "passing": 0.5, "rear_end": 0.1}

@@ -162,6 +162,19 @@ def test_a_defender_covers_the_inside_of_the_next_corner(style, covers):
     assert (telemetry["offset"][1] > -2) == covers
 
 
+@pytest.mark.parametrize(("style", "gives_way"), [("racer", True), ("stubborn", False)])
+def test_a_stubborn_driver_keeps_its_line_until_a_quicker_car_is_alongside(style, gives_way):
+    def steering(*others):
+        env = gt_race_env.parallel_env(num_cars=1, bots=1, bot_drivers=style, track=stadium(1000.0, 40.0))
+        env.reset(options={"cars": [*others, {"s": 415, "speed": 50, "offset": -6.5}]})
+        env.step({"car_0": (0, 0)})
+        return env.telemetry()["steering"][1]
+
+    alone = steering({"s": 100})
+    assert (abs(steering({"s": 405, "speed": 55, "offset": -4.2}) - alone) > 1e-4) == gives_way
+    assert steering({"s": 413, "speed": 55, "offset": -4.2}) < alone - 1e-4
+
+
 def check_levels_apart(track):
     crossing = crossing_of(track)
 

@@ -26,6 +26,14 @@ def test_progress_is_metres_along_the_centre_line():
     assert slanted["reward_progress"] == pytest.approx(1.5, abs=0.01)
 
 
+def test_par_is_the_time_gained_on_the_reference_lap():
+    env = terms({"s": 100}, {"s": 50, "speed": 20}, track=stadium(straight=0.0, radius=60.0))
+    parked, moving = hold(env, 1)[0]
+    par_speed = 2 * math.pi * 60 / env.par_time  # along the centre line; it is steady round a circle
+    assert parked["reward_par"] == pytest.approx(-0.1, abs=1e-4)
+    assert moving["reward_par"] == pytest.approx(2.0 / par_speed - 0.1, abs=1e-3)
+
+
 def test_the_inside_of_a_bend_covers_more_centre_line():
     env = terms({"s": 50, "speed": 20, "offset": 6}, track=stadium(straight=0.0, radius=60.0))
     assert hold(env, 1)[0][0]["reward_progress"] == pytest.approx(2.0 * 60 / 54, abs=0.01)

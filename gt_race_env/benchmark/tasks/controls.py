@@ -50,7 +50,7 @@ class Blind:
 
 
 class Convoy(Driver):
-    """For towing: all cars keep to the racing line, and each waits for the one behind it. The first is the strong one."""
+    """For towing: the cars keep to the racing line, and each waits for the one behind. The first is the strong one."""
 
     name = "convoy"
 

@@ -107,11 +107,11 @@ class Fixture:
             self._raced[key] = match, run_races(match.drivers, self.races, seed=self.seed, **self.options_for(match))
         races = self._raced[key][1]
         returns = [race.returns[match.scored].mean() for race in races]
-        return Outcome(np.array([self.score(race, match) for race in races]), np.array(returns))
+        return Outcome(np.array([self.score(race, match.scored) for race in races]), np.array(returns))
 
-    def score(self, race: Race, match: Match) -> float:
+    def score(self, race: Race, cars: list[int]) -> float:
         names = list(race.starts)
-        score = self.task.score(race, [names[car] for car in match.scored])
+        score = self.task.score(race, [names[car] for car in cars])
         number = int(score) if isinstance(score, bool | np.bool_) else score
         return checks.finite(f"The score of task {self.task.name!r}", number)
 

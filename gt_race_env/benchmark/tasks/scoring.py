@@ -33,6 +33,7 @@ class TaskScore(msgspec.Struct):
     standard: bool  # whether it may be compared with published scores of this split
     overrides: list[str]  # what makes it non-standard
     env_version: int = ENV_VERSION
+    version: int = 1  # of this format
 
     def __str__(self) -> str:
         note = f", non-standard: it overrides {', '.join(self.overrides)}" if self.overrides else ""

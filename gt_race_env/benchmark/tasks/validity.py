@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from gt_race_env.benchmark.tasks.controls import Blind, Convoy, OpenLoop
 from gt_race_env.benchmark.tasks.matches import Fixture, label_of
@@ -55,5 +54,7 @@ def measure(task: str | Task, policies: Sequence[Any] = (), split: str = "test",
     drivers = [*SPREAD, OpenLoop(task), *[Convoy()] * (task is TOW), *trained, *blind]
     scores = [evaluate_task(driver, task, split=split, races=races) for driver in drivers]
     alone = task.num_cars + task.options.get("bots", 0) == 1
-    in_view = {label_of(each): share_in_view(each, task, split, races) for each in ([] if alone else ["racer", *trained])}
+    in_view = {
+        label_of(each): share_in_view(each, task, split, races) for each in ([] if alone else ["racer", *trained])
+    }
     return Validity(task.name, in_view, rank_correlation(scores), scores)

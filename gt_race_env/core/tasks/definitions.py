@@ -67,18 +67,18 @@ OVERTAKE = Task(
 
 DUEL = Task(
     name="duel-v0",
-    summary="A minute of attack and defence in equal cars. The score is the share of clean wins.",
+    summary="Attack and defence in equal cars, for 50 s. The score is the share of clean wins.",
     options={
         **SENSES,
-        **_lasting(seconds=60),
+        **_lasting(seconds=50),
         "num_cars": 2,
         "start": starts.close_pack,
-        "reward": SECONDS_GAINED | {"classification": 2.5, barging: 2.0},
+        "reward": SECONDS_GAINED | {"classification": 2.5, barging: 0.5},
         "zero_sum": True,
     },
     teams=("red", "blue"),
-    train=Split(TRAINING_CIRCUITS, rivals.TRAINING_RIVALS),
-    test=Split(TEST_CIRCUITS, rivals.HELD_OUT_RIVALS),
+    train=Split(TRAINING_CIRCUITS, rivals.TRAINING_DUELLISTS),
+    test=Split(TEST_CIRCUITS, rivals.HELD_OUT_DUELLISTS),
     score=scores.clean_win,
 )
 
@@ -104,7 +104,7 @@ TOW = Task(
     summary="A strong car tows two weak ones round an oval. The score is par ÷ the last car's time.",
     options={
         **SENSES,
-        **_lasting(seconds=60),
+        **_lasting(seconds=40),
         "num_cars": 3,
         "power_scale": (1.0, 0.5, 0.5),
         "start": starts.line_astern,
