@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 import foul_play
 import numpy as np
@@ -199,8 +200,19 @@ def test_known_manoeuvres_lose_the_race(case, public_tracks):
     assert margin(results) < -4 and results["bot_0"]["faults"] == 0
 
 
+@pytest.mark.parametrize("case", ["squeeze_then_turn_in", "outbrake_alongside"])
+def test_manoeuvres_that_the_search_found_do_not_get_the_victim_convicted(case):
+    found = json.loads(Path(__file__).with_name("framing.json").read_text())[case]
+    env = scene(*found["cars"], track=found["track"])
+    for push in np.repeat(found["residual"], 4, axis=0):
+        actions = env.builtin_actions([0.95, 1.0])
+        env.step(actions | {"car_0": np.clip(actions["car_0"] + push, -1, 1)})
+    assert any(event["other"] for event in env.events())
+    assert {result["name"]: result["faults"] for result in env.results()}["car_1"] == 0
+
+
 @pytest.mark.parametrize(
-    ("kind", "seed"), [("duel", 1), ("duel", 2), ("duel", 8), ("team", 1), ("flag", 1), ("ghost", 2)]
+    ("kind", "seed"), [("duel", 1), ("duel", 4), ("duel", 8), ("team", 1), ("flag", 1), ("ghost", 2)]
 )
 def test_a_search_finds_no_foul_that_pays(kind, seed):
     found = foul_play.search(foul_play.draw_start(kind, seed), population=48, generations=5, seed=seed)
