@@ -191,7 +191,9 @@ def _built_in_name(name_or_path: str | os.PathLike[str]) -> str:
     return name if name in shipped_tracks() or name.startswith(tuple(GENERATORS)) else ""
 
 
-def _check_request(name_or_path: Any, width: Any, scale: Any, length: Any, reverse: Any, other_edge: Any) -> None:
+def _check_request(
+    name_or_path: object, width: float | None, scale: float, length: float | None, reverse: bool, other_edge: object
+) -> None:
     if not isinstance(name_or_path, str | os.PathLike):
         raise RaceError(
             f'A track is a name, "generated:SEED", "realistic:SEED", a path or a Track, not {name_or_path!r}.'

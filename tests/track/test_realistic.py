@@ -6,6 +6,7 @@ import pytest
 from gt_race_env import load_track
 from gt_race_env.physics.car import load_car
 from gt_race_env.physics.par import reference_lap
+from gt_race_env.running import run_races
 
 # The 10th, 50th and 90th percentiles over the 25 circuits of TUMFTM/racetrack-database.
 REAL = {
@@ -51,6 +52,14 @@ def test_they_have_hairpins_chicanes_and_flat_out_kinks(tracks):
         kink = ((np.abs(curvature) > 1 / 700) & (speed > 50) & (np.roll(speed, -1) > speed)).any()
         found.append((hairpin, chicane, kink))
     assert (np.mean(found, axis=0) > [0.9, 0.6, 0.9]).all()
+
+
+@pytest.mark.parametrize("car", ["road", "gt3", "prototype"])
+def test_the_built_in_driver_laps_them_both_ways(tracks, car):
+    both_ways = [*tracks[:6], *(track.reversed() for track in tracks[:6])]
+    for race in run_races("builtin", len(both_ways), track=both_ways, car=car, laps=2, terminate_on=["wall"]):
+        assert race.result()["laps_valid"] == [True, True]
+        assert race.result()["lap_times"][1] < 1.08 * race.par_time
 
 
 def test_a_seed_always_gives_the_same_circuit():
