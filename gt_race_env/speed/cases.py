@@ -47,6 +47,7 @@ MANY_CIRCUITS = {"num_races": 512, "track": [f"generated:{race % 200}" for race 
 PACKS = {"num_races": 64, "num_cars": 8, "start": "pack"}
 RESPAWNS = {"terminate_on": ("off_course", "wall", "car"), "respawn": True}
 RESPAWNING_PACKS = Case("vector_env", "64 × 8 cars in packs, random actions, respawn", PACKS | RESPAWNS, RANDOM)
+_TASK_RACES = {"hot_lap-v0": 512, "duel-v0": 256, "grand_prix-v0": 26}  # about 512 cars
 VARIED = {"vary": {name: {"low": 0.9, "high": 1.1} for name in ("grip_scale", "mass_scale", "power_scale")}}
 
 MAIN_CASES = (
@@ -56,7 +57,11 @@ MAIN_CASES = (
     Case("vector_env", "512 × 1 car, untrained, with endings, on 200 circuits", MANY_CIRCUITS | ENDINGS, UNTRAINED),
     Case("vector_env", "16 × 20 cars, random actions", FULL_RACES, RANDOM),
     Case("vector_env", "64 × 8 cars in packs, untrained", PACKS, UNTRAINED),
-    RESPAWNING_PACKS,
+    *(
+        Case("vector_env", f"{task}, random actions{suffix}", {"task": task, "num_races": races} | changes, RANDOM)
+        for task, races in _TASK_RACES.items()
+        for suffix, changes in (("", {}), (", respawn", RESPAWNS))
+    ),
     Case("vector_env", "16 × 20 cars, camera", FULL_RACES | {"observation": ("car", "camera")}),
     Case("sb3_env", "256 × 1 car", TIME_TRIALS),
     Case("parallel_env", "20 cars", {"num_cars": 20}),
@@ -64,6 +69,7 @@ MAIN_CASES = (
 )
 CASES = (
     *MAIN_CASES,
+    RESPAWNING_PACKS,
     Case("parallel_env", "20 cars, random actions", {"num_cars": 20}, RANDOM),
     Case("parallel_env", "20 cars, full throttle and random steering", {"num_cars": 20}, FULL_THROTTLE),
     Case("env", "20 cars", {"num_cars": 20}),

@@ -5,7 +5,6 @@ so the depth test is one `max`. Faces are filled in homogeneous coordinates (Ola
 clipping and treats perspective and plan views alike.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from gt_race_env.kernels.jit import inline, kernel
 from gt_race_env.kernels.lanes import Quad, Vec, clamp, floor, maximum, minimum, quad, sqrt, where
 from gt_race_env.kernels.maths import cross, dot
-from gt_race_env.task.images.spans import PAINTS, RUN, paint_run
+from gt_race_env.task.images.spans import PAINTS, RUN, has_only, paint_run
 
 _ROWS = 4  # whose spans are found at once
 _NEAREST = 2.0**31 - PAINTS  # the greatest nearness
@@ -35,6 +34,14 @@ class View(NamedTuple):
     outward_y: Quad
     outward_z: Quad
     outside_at_origin: Quad
+
+
+class _Edges(NamedTuple):
+    """A sample is inside a face where `per_column × column + per_row × row + constant` is positive in each lane."""
+
+    per_column: Quad
+    per_row: Quad
+    constant: Quad
 
 
 def new_canvas(height: int, width: int, antialias: bool) -> np.ndarray:
@@ -103,6 +110,12 @@ def _greatest(lanes: Quad) -> float:
 
 
 @inline
+def _greatest_of_each(a: Quad, b: Quad, c: Quad, d: Quad) -> Quad:
+    x, y, z, w = _transposed(a, b, c, d)
+    return maximum(maximum(x, y), maximum(z, w))
+
+
+@inline
 def metres_outside(view: View, point: Vec) -> float:
     """A lower bound on the distance from a point to anything in the picture."""
     apart = point - view.origin
@@ -129,33 +142,41 @@ def _fill_span(canvas: np.ndarray, row: int, left: float, right: float, nearness
         start, count, value = start + RUN, count - RUN, value + RUN * step
 
 
-@kernel
-def fill_triangle(canvas: np.ndarray, a: Quad, b: Quad, c: Quad, paint: int) -> None:
-    """Fill between projected corners, if they run anticlockwise. Faces that share an edge leave no gap."""
-    facing_a, facing_b, facing_c = cross(c, b), cross(a, c), cross(b, a)
-    volume = dot(a, facing_a)
-    if not volume > _TINY:
-        return
+@inline
+def _rows_between(canvas: np.ndarray, columns: Quad, rows: Quad, depths: Quad) -> tuple[int, int]:
+    """The first row that four projected corners can cover and the one after the last, or none if they miss."""
     height, width = canvas.shape
-    top, bottom = 0, height
-    _, rows, depths, _ = _transposed(a, b, c, c)
-    if _least(depths) > _TINY:
-        rows = clamp(rows / depths, -1.0, height)
-        top, bottom = max(math.ceil(_least(rows) - _TINY), 0), min(math.floor(_greatest(rows) + _TINY) + 1, height)
-    nearness = (facing_a * a.w + facing_b * b.w + facing_c * c.w) * (1.0 / volume)
-    step = np.int32(clamp(nearness.x, -_NEAREST, _NEAREST))
+    if not _least(depths) > _TINY:
+        inside_right, inside_bottom = depths * (width - 1) - columns, depths * (height - 1) - rows
+        seen = _least(_greatest_of_each(columns, rows, inside_right, inside_bottom)) >= 0.0
+        return 0, height if seen else 0
+    per_depth = 1.0 / depths
+    columns, rows = columns * per_depth, rows * per_depth
+    reach = floor(_greatest_of_each(-rows, rows, -columns, columns) + _TINY)
+    reach = minimum(reach, quad(0.0, height - 1, 0.0, width - 1))
+    return (int(-reach.x), int(reach.y) + 1) if minimum(reach.x + reach.y, reach.z + reach.w) >= 0.0 else (0, 0)
 
-    # A sample is inside where per_column × column + per_row × row + constant is positive for each edge.
-    per_column, per_row, constant, _ = _transposed(facing_a, facing_b, facing_c, facing_c)
-    per_column = where(per_column, per_column, per_row * _TINY**2)
-    opens, scale = per_column > 0.0, -1.0 / per_column
+
+@inline
+def _nearness_plane(a: Quad, b: Quad, c: Quad) -> Vec:
+    """Nearness for each column and row, and at the first sample."""
+    facing_a = cross(c, b)
+    return (facing_a * a.w + cross(a, c) * b.w + cross(b, a) * c.w) * (1.0 / dot(a, facing_a))
+
+
+@kernel
+def _fill_inside(canvas: np.ndarray, edges: _Edges, top: int, bottom: int, nearness: Vec, paint: int) -> None:
+    width, step = canvas.shape[1], np.int32(clamp(nearness.x, -_NEAREST, _NEAREST))
+    # An edge that lies along a row, or at infinity, is given the slightest slant.
+    per_column = where(edges.per_column, edges.per_column, where(edges.per_row, edges.per_row, -1.0) * _TINY**2)
+    each_edge = _transposed(edges.per_row, edges.constant, -1.0 / per_column, per_column > 0.0)
     for row in range(top, bottom, _ROWS):
         rows = quad(0.0, 1.0, 2.0, 3.0) + row
         lefts, rights = rows * 0.0, where(rows < bottom, width, 0.0)
-        for edge in _transposed(per_row, constant, scale, opens)[:3]:
-            crossings = clamp((edge.x * rows + edge.y) * edge.z, 0.0, width)
-            lefts = maximum(lefts, where(edge.w, crossings, 0.0))
-            rights = minimum(rights, where(edge.w, width, crossings))
+        for edge in each_edge:
+            crossings, opens = clamp((edge.x * rows + edge.y) * edge.z, 0.0, width), edge.w
+            lefts = maximum(lefts, where(opens, crossings, 0.0))
+            rights = minimum(rights, where(opens, width, crossings))
         lefts, rights = -floor(-lefts), -floor(-rights)
         values = clamp(nearness.x * lefts + nearness.y * rows + nearness.z, 0.0, _NEAREST)
         if _greatest(rights - lefts) > 0.0:
@@ -166,12 +187,33 @@ def fill_triangle(canvas: np.ndarray, a: Quad, b: Quad, c: Quad, paint: int) -> 
 
 
 @kernel
+def fill_triangle(canvas: np.ndarray, a: Quad, b: Quad, c: Quad, paint: int) -> None:
+    """Fill between projected corners, if they run anticlockwise. Faces that share an edge leave no gap."""
+    if dot(a, cross(c, b)) > _TINY:
+        per_column, per_row, constant, _ = _transposed(cross(c, b), cross(a, c), cross(b, a), cross(b, a))
+        columns, rows, depths, _ = _transposed(a, b, c, c)
+        top, bottom = _rows_between(canvas, columns, rows, depths)
+        _fill_inside(canvas, _Edges(per_column, per_row, constant), top, bottom, _nearness_plane(a, b, c), paint)
+
+
+@inline
+def _onward(corners: Quad) -> Quad:
+    return quad(corners.y, corners.z, corners.w, corners.x)
+
+
+@kernel
 def fill_face(canvas: np.ndarray, a: Quad, b: Quad, c: Quad, d: Quad, paint: int) -> None:
     """Fill between four projected corners, if they run anticlockwise."""
-    height, width = canvas.shape
-    columns, rows, depths, _ = _transposed(a, b, c, d)
-    inside_right, inside_bottom = depths * (width - 1) - columns, depths * (height - 1) - rows
-    if _least(quad(_greatest(columns), _greatest(rows), _greatest(inside_right), _greatest(inside_bottom))) >= 0.0:
+    x, y, z, _ = _transposed(a, b, c, d)
+    next_x, next_y, next_z = _onward(x), _onward(y), _onward(z)
+    edges = _Edges(next_y * z - next_z * y, next_z * x - next_x * z, next_x * y - next_y * x)
+    turns = edges.per_column * _onward(next_x) + edges.per_row * _onward(next_y) + edges.constant * _onward(next_z)
+    top, bottom = _rows_between(canvas, x, y, z) if _greatest(turns) > _TINY else (0, 0)
+    if top == bottom:
+        return
+    if _least(turns) > _TINY:
+        _fill_inside(canvas, edges, top, bottom, _nearness_plane(a, b, c), paint)
+    else:  # it is twisted, or two of its corners meet
         fill_triangle(canvas, a, b, c, paint)
         fill_triangle(canvas, a, c, d, paint)
 
@@ -184,7 +226,26 @@ def _colour(palette: np.ndarray, samples: np.ndarray, column: int) -> np.uint32:
 @inline
 def _put_colour(channels: np.ndarray, column: int, packed: np.uint32) -> None:
     for channel in range(3):
-        channels[np.uintp(column), channel] = np.uint8(packed >> (_CHANNEL_BITS * channel))
+        channels.flat[np.uintp(3 * column + channel)] = np.uint8(packed >> (_CHANNEL_BITS * channel))
+
+
+@inline
+def _blend_pixels(upper: np.ndarray, lower: np.ndarray, palette: np.ndarray, pixels: np.ndarray, first: int) -> None:
+    """Develop up to `RUN` pixels from two rows of samples. Most such stretches are all of one paint."""
+    start = 2 * first
+    paint = np.uint8(upper[np.uintp(start)])
+    plain = first + RUN <= len(pixels)
+    for half in (start, start + RUN):
+        plain &= has_only(upper, half, paint) & has_only(lower, half, paint)
+    if plain:
+        colour = palette[paint]
+        for place in range(RUN):
+            _put_colour(pixels, first + place, colour)
+        return
+    for column in range(first, min(first + RUN, len(pixels))):
+        packed = _colour(palette, upper, 2 * column) + _colour(palette, upper, 2 * column + 1)
+        packed += _colour(palette, lower, 2 * column) + _colour(palette, lower, 2 * column + 1)
+        _put_colour(pixels, column, packed >> 2)
 
 
 @kernel
@@ -198,8 +259,5 @@ def develop(canvas: np.ndarray, palette: np.ndarray, image: np.ndarray) -> None:
             for column in range(width):
                 _put_colour(pixels, column, _colour(palette, samples, column))
         else:
-            upper, lower = canvas[2 * row], canvas[2 * row + 1]
-            for column in range(width):
-                packed = _colour(palette, upper, 2 * column) + _colour(palette, upper, 2 * column + 1)
-                packed += _colour(palette, lower, 2 * column) + _colour(palette, lower, 2 * column + 1)
-                _put_colour(pixels, column, packed >> 2)
+            for first in range(0, width, RUN):
+                _blend_pixels(canvas[2 * row], canvas[2 * row + 1], palette, pixels, first)
