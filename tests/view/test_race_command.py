@@ -56,7 +56,7 @@ def test_the_table_the_json_and_the_recording_agree(run, tmp_path):
 
 def test_a_lone_car_races_as_it_does_in_the_env(run):
     env = gt_race_env.parallel_env(num_cars=1, track="club", laps=1, car="road")
-    env.reset(seed=0)
+    env.reset(seed=0, options={"grid": ["car_0"]})
     while env.agents:
         env.step(env.builtin_actions(0.8))
     (result,) = json.loads(run(*CLUB, "--cars", 1, "--car", "road", "--driver", 0.8, "--json"))["results"]
@@ -67,7 +67,7 @@ def test_a_recurrent_camera_policy_drives_as_it_does_in_the_env(run):
     env = gt_race_env.parallel_env(num_cars=1, track="club", laps=1, observation=("car", "camera"), decision_hz=5)
     save_camera_policy(env, "=1+1.onnx")
     policy, memory, speeds = gt_race_env.load_policy("=1+1.onnx"), None, []
-    observations, _ = env.reset(seed=0)
+    observations, _ = env.reset(seed=0, options={"grid": ["car_0"]})
     for _ in range(50):
         action, memory = policy.step(observations["car_0"], memory)
         observations, *_, infos = env.step({"car_0": action})
