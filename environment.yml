@@ -1,12 +1,11 @@
-# The project with its view and train extras, where pip would have to compile PyBullet. docs/install.md has the steps.
+# The project with its view and train extras, on the Python that it needs. docs/install.md has the steps.
 name: gt-race
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.13
-  - pybullet
-  - pytorch-cpu>=2.13 # or pytorch-gpu
+  - python=3.14
+  - cxx-compiler # for PyBullet
   - pip
   - pip:
       - .[view,train]

@@ -18,7 +18,8 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
+          cache: pip # keeps the PyBullet that pip compiles
       - run: .ci/run
 
   conda-forge:
@@ -27,7 +28,7 @@ jobs:
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - run: git config --global core.autocrlf false # bash cannot run a script with Windows line ends
       - uses: actions/checkout@v4

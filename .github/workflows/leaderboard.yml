@@ -36,7 +36,8 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: base/.python-version
+          cache: pip # keeps the PyBullet that pip compiles
       - run: pip install ./base
       - name: Check every entry on the quick suite
         run: gt-race leaderboard proposed/entries --quick --strict --out preview
@@ -57,7 +58,8 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
+          cache: pip # keeps the PyBullet that pip compiles
       - run: pip install .
       - name: Keep results between runs # a pull request cannot write to this branch's cache
         uses: actions/cache@v4
