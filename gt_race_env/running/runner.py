@@ -1,7 +1,7 @@
 """The one loop that runs a batch of races to their end."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +75,7 @@ def run_races(
     drivers: Any,
     num_races: int = 1,
     *,
-    seed: int = 0,
+    seed: int | Sequence[int] = 0,
     reset_options: ResetRequest | Callable[[VectorRaces], ResetRequest] = None,
     slowest_pace: float = 0.0,
     **options: Any,
@@ -85,7 +85,7 @@ def run_races(
     Args:
         drivers: One driver for all the driven cars, or a list with one for each driven car of a race.
         num_races: How many races to run side by side.
-        seed: Race `i` is seeded with `seed + i`.
+        seed: Race `i` is seeded with `seed + i`, or with its entry in a list.
         reset_options: What `env.reset` takes as `options`, or a function from the env to that.
         slowest_pace: A driven car is retired if it falls 50 s behind a pace car that runs at this share of par speed.
         **options: Those of `vector_env`. With no `task`, each listed driver has a car, for three laps from the grid.
@@ -93,7 +93,10 @@ def run_races(
     if options.get("task") is None:
         options = {"num_cars": len(checks.as_list(drivers)), "start": "grid", "laps": 3, **options}
     with contextlib.closing(vector_env(num_races, autoreset_mode="Disabled", **options)) as env:
-        env.reset(seed=seed, options=reset_options(env) if callable(reset_options) else reset_options)
+        if callable(reset_options):
+            env.reset(seed=seed)  # so that whatever the function draws follows from the seed too
+            reset_options = reset_options(env)
+        env.reset(seed=seed, options=reset_options)
         timekeeper = Timekeeper(env)
         for step in drive(env, drivers, slowest_pace):
             timekeeper.add(step)

@@ -74,7 +74,7 @@ def test_every_algorithm_trains_on_a_race_and_resumes(algorithm, tmp_path):
     second = json.loads(command(*flags, "--steps=700", "--resume"))
 
     assert second["settings"]["env"] == {"track": "club"}
-    assert second["versions"]["torch"] == torch.__version__
+    assert second["versions"]["torch"] == torch.__version__.partition("+")[0]
     assert second["evaluations"][0] == first["evaluations"][0]
     assert 300 <= first["spent"]["steps"] < 700 <= second["spent"]["steps"]
     assert 0 < first["spent"]["updates"] < second["spent"]["updates"]

@@ -58,6 +58,7 @@ def run_match(suite: Suite, first: Drivers, second: Drivers) -> list[tuple[scori
     drivers = [side.get(HOME, side[DEFAULT]) for side in (first, second) for _ in range(TEAM_SIZE)]
     options: dict[str, Any] = _RULES | {"track": HOME, "teams": sorted(_TEAMS * TEAM_SIZE), "laps": suite.team_laps}
     starts = list(map(start, suite.team_grids))
+    options["seed"] = [0] * len(starts)  # so that mirrored grids have the very same slots
     races = run_races(drivers, len(starts), reset_options=starts, slowest_pace=SLOWEST_PACE, **options)
     return [(scoring.team_outcome(*race[:2], "A"), scoring.team_outcome(*race[:2], "B")) for race in races]
 
