@@ -64,11 +64,18 @@ def reference_lap(track: Track, car: Car) -> ReferenceLap:
 
 
 def speed_profile(
-    track: Track, car: Car, line: RacingLine, curvature: np.ndarray, cornering: float = 1.0, braking: float = 1.0
+    track: Track,
+    car: Car,
+    line: RacingLine,
+    curvature: np.ndarray,
+    cornering: float = 1.0,
+    braking: float = 1.0,
+    slope_rate: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The speed reached at each station, and the most from which the car can still make every corner ahead.
 
-    `cornering` and `braking` are the shares of the tyres' grip to use.
+    `cornering` and `braking` are the shares of the tyres' grip to use. `slope_rate` replaces the crests and dips
+    that are worked out from the road's.
     """
     stations = track.stations
     path = np.empty(len(stations), _PATH_POINT)
@@ -82,6 +89,8 @@ def speed_profile(
         + 2 * stations["bank_rate"] * sine * cosine
         + stations["bank"] * (line.curvature - stations["curvature"]) * cosine
     )
+    if slope_rate is not None:
+        path["slope_rate"] = slope_rate
     reached, envelope = np.empty(len(path)), np.empty(len(path))
     _solve_profile(build_model(car), path, cornering, braking, reached, envelope)
     return reached, envelope

@@ -22,11 +22,11 @@ from gt_race_env.race.traffic import LEAST_STEERING_SPEED, Intent, Motion, curva
 from gt_race_env.track.locate import blend, following, station_at
 
 # Following the line
-_RETURN_RATE = 1.0  # 1/s: sideways speed towards the line for each metre off it
+_RETURN_RATE = 1.2  # 1/s: sideways speed towards the line for each metre off it
 _MOST_RETURN = 0.4  # that speed's limit, times the root of the car's speed
 _REJOIN_RETURN = 1.0  # the same, off the course
 _DRIFT_GAIN = 2.9  # 1/s: sideways acceleration for each m/s of error in that speed
-_STEERING_LEAD = 0.085  # s that the car takes to answer the wheel
+_STEERING_LEAD = 0.1  # s that the car takes to answer the wheel
 _ON_LINE = 1.5  # m; further from the line, the driver slows towards its crowded speed
 _CROWDING_PER_METRE = 0.15
 
@@ -34,6 +34,8 @@ _CROWDING_PER_METRE = 0.15
 _MOST_CORNERING = 0.97  # of the grip; with more, dodging another car can spin it
 _MOST_FLICK = 0.5  # of the grip, between the cornering that it has and the one that it asks for
 _REAR_EFFORT = 0.78  # of the front tyres' share of their grip
+_LOAD_SHIFT = 0.6  # less for each grip's worth of acceleration, which moves load to the rear; braking adds as much
+_LEAST_REAR_EFFORT = 0.5
 _YAW_GAIN = 0.63  # of the steering angle that would give the missing yaw rate
 _YAW_DAMPING = 9.0  # 1/s
 _OPPOSITE_LOCK = 1.5  # rad per rad of slide
@@ -43,10 +45,12 @@ _NIMBLE = 100.0  # rad/s² of yaw per rad of steering; a quicker car gets less o
 _SPEED_HORIZON = 0.4  # s
 _LIFT_SLIDE, _LIFT_RATE = 1.0, 3.0  # the throttle closes from this slide on, by this much per unit
 _RELEASE_SLIDE, _RELEASE_RATE = 0.8, 2.0  # the same for the brake
-_LEAST_BRAKING = 0.3  # of the most, however the car slides
+_SPIN_SLIDE = 3.0  # a smaller slide can be caught, if the brake is let go
+_LEAST_BRAKING = 0.3  # of the most, in a spin or off the course
 _BRAKING_WITH_ABS, _BRAKING_WITHOUT = 0.98, 0.8  # of the grip
 _TRACTION_WITHOUT_AID = 0.5  # of the grip
 _LEAST_TRACTION = 0.1  # of that
+_NO_GRIP_LEFT, _SPARE_GRIP_RATE = 1.07, 2.0  # it accelerates at this rate times the grip left below that share
 _OVERDRAWN, _OVERDRAWN_BRAKING = 0.95, 2.0  # cornering beyond this share of the grip is met with this much braking
 _WAKE_CAUTION = 0.08  # of the speed, in a corner, if all the load were downforce and the wake at its strongest
 _FULL_CORNER = 300.0  # m of radius
@@ -104,7 +108,9 @@ def _steer(car: Record, model: Record, motion: Motion, curvature: float, grip: f
     curvature = clamp(curvature, (-most - downhill) / speed**2, (most - downhill) / speed**2)
     yaw_error = curvature * motion.speed - dot(load(car.angular_velocity), up)
     front_slip = slip_for(model, cornering) * model.peak_slip_angle[0]
-    rear_slip = slip_for(model, _REAR_EFFORT * cornering) * model.peak_slip_angle[2]
+    gaining = dot(load(car.acceleration), load(car.velocity)) / speed
+    rear_effort = clamp(_REAR_EFFORT - _LOAD_SHIFT * gaining / grip, _LEAST_REAR_EFFORT, 1.0)
+    rear_slip = slip_for(model, rear_effort * cornering) * model.peak_slip_angle[2]
     slide = 0.5 * (car.lateral_slip[2] + car.lateral_slip[3]) + rear_slip  # beyond what this much cornering takes
     agility = grip * car.mass * model.wheelbase / (model.inertia[2] * model.peak_slip_angle[0])
     steady = model.wheelbase * curvature + front_slip - rear_slip
@@ -123,7 +129,8 @@ def _press_pedal(car: Record, model: Record, motion: Motion, acceleration: float
         most_throttle = clamp(1.0 - _LIFT_RATE * (slide - _LIFT_SLIDE), 0.0, 1.0)
         return minimum(force / maximum(car.power * drive_force(model, motion.speed, car.gear), 1.0), most_throttle)
     most = car.mass * grip * (_BRAKING_WITH_ABS if model.abs_slip[0] < NO_AID else _BRAKING_WITHOUT)
-    most *= clamp(1.0 - _RELEASE_RATE * (slide - _RELEASE_SLIDE), _LEAST_BRAKING, 1.0)
+    least = _LEAST_BRAKING if slide > _SPIN_SLIDE or is_off_course(car) else 0.0
+    most *= clamp(1.0 - _RELEASE_RATE * (slide - _RELEASE_SLIDE), least, 1.0)
     return maximum(maximum(force, -most) * model.wheel_radius / total(load(model.brake_torque)), -1.0)
 
 
@@ -170,6 +177,8 @@ def drive(heat: Heat, index: int, pace: float) -> tuple[float, float]:
 
     cornering = abs(intent.curvature * motion.speed**2 + GRAVITY * station.bank) / grip
     acceleration = _pace_keeping(heat, index, motion.speed, pace, intent.crowding, downforce / pressing)
+    # The planned speed is a ceiling, which rises out of a bend faster than tyres that are still cornering can follow.
+    acceleration = minimum(acceleration, _SPARE_GRIP_RATE * maximum(_NO_GRIP_LEFT - cornering, 0.0) * grip)
     acceleration -= _OVERDRAWN_BRAKING * clamp(cornering - _OVERDRAWN, 0.0, 1.0) * grip
     pedal = _press_pedal(car, model, motion, minimum(acceleration, intent.most_acceleration), grip, station.slope)
     most_throttle = maximum(pace**3, _LEAST_THROTTLE)  # power goes with the cube of speed

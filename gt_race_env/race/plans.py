@@ -12,19 +12,21 @@ from gt_race_env.physics.car import Car
 from gt_race_env.physics.par import line_margin, narrowest, reference_lap, speed_profile
 from gt_race_env.race.landmarks import chicane_entry, straight_start
 from gt_race_env.race.state import EDGES, PLAN, World
-from gt_race_env.track.racing_line import refined_line
+from gt_race_env.track.racing_line import RacingLine, refined_line
 from gt_race_env.track.ribbon import Track
+from gt_race_env.track.ring import ahead, blur
 from gt_race_env.track.stations import STATION
 
 # Shares of the tyres' grip that the built-in driver plans to use, leaving the rest for corrections.
-_CORNERING = 0.92
-_BRAKING = 0.88
+_CORNERING = 0.93
+_BRAKING = 0.9
 _WITHOUT_ABS = (0.88, 0.7)  # in place of those two, since a locked wheel does not steer
 _CROWDED_CORNERING = 0.85
 _CROWDED_BRAKING = 0.85
 _CROWDED_CENTRE_SHARE = 0.7  # how far a crowded car's path goes from the racing line's curvature to the road's
 _EXTRA_MARGIN = 0.3  # m further from the edges than par's line
 _FLICK = 8.0  # m; a change of curvature takes grip to turn the car, as if it came this much earlier
+_BUMP_BLUR = 4  # stations either way; a shorter loss of load is over before the car can slide
 _TOW = 1.06  # the most that it goes above its lone speed, in a slipstream
 
 CIRCUIT = np.dtype(
@@ -52,18 +54,28 @@ def plan_for(track: Track, car: Car) -> np.ndarray:
         plan["par_speed"] = lap.speed
         plan["par_time"] = np.cumsum(track.spacing / lap.speed) - track.spacing / lap.speed
         flick = _FLICK * np.abs(np.roll(line.curvature, -1) - np.roll(line.curvature, 1)) / (2 * line.step)
-        _, envelope = speed_profile(
-            track, car, line, np.copysign(np.hypot(line.curvature, flick), line.curvature), cornering, braking
-        )
+        turning, slope_rate = np.copysign(np.hypot(line.curvature, flick), line.curvature), _slope_rate(track, line)
+        _, envelope = speed_profile(track, car, line, turning, cornering, braking, slope_rate)
         plan["limit"] = envelope
         plan["speed"] = np.minimum(envelope, _TOW * np.roll(lap.speed, -1) + 1.0)
         between = line.curvature + _CROWDED_CENTRE_SHARE * (track.stations["curvature"] - line.curvature)
         tighter = np.where(np.abs(between) > np.abs(line.curvature), between, line.curvature)
-        _, envelope = speed_profile(track, car, line, tighter, _CROWDED_CORNERING, min(braking, _CROWDED_BRAKING))
+        crowded_braking = min(braking, _CROWDED_BRAKING)
+        _, envelope = speed_profile(track, car, line, tighter, _CROWDED_CORNERING, crowded_braking, slope_rate)
         plan["crowded_limit"] = np.minimum(envelope, plan["limit"])
         plan["crowded_speed"] = np.minimum(envelope, plan["speed"])
         plans[car] = plan
     return plans[car]
+
+
+def _slope_rate(track: Track, line: RacingLine) -> np.ndarray:
+    """The line's own crests and dips, in 1/m.
+
+    The inside of a tight bend on a hill is steeper than its middle, so a line that cuts it meets a hump.
+    """
+    height = track.stations["z"] + line.offset * track.stations["bank"]
+    slope = (ahead(height) - height) / line.step
+    return blur(2 * (slope - ahead(slope, -1)) / (line.step + ahead(line.step, -1)), _BUMP_BLUR)
 
 
 def _edges_of(stations: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ from proving_ground import logged_lap, race_out, stadium
 from task.observation_scenes import crossing_of, figure_of_eight
 
 import gt_race_env
+from gt_race_env.physics.car import load_car
+from gt_race_env.physics.par import reference_lap
 
 SHIPPED = ["club", "coast", "endurance", "lakeside", "oval"]
 REAL_GT3_LAPS = {"Monza": [104.7], "Spa": [133.7, 139.1], "Spielberg": [87.7], "Suzuka": [120.5]}
@@ -30,8 +32,7 @@ def flying_laps_over_par(tracks, car="gt3"):
     shares = []
     for track, ((result,), _) in zip(tracks, race_all(tracks, car=car, laps=2), strict=True):
         assert result["laps_valid"] == [True, True], track.name
-        par = gt_race_env.parallel_env(num_cars=1, track=track, car=car, observation=["car"]).par_time
-        shares.append(result["lap_times"][1] / par)
+        shares.append(result["lap_times"][1] / reference_lap(track, load_car(car)).time)
     return np.array(shares)
 
 
@@ -93,6 +94,13 @@ def test_logged_laps_with_hills_are_lapped_cleanly(tmp_path):
 
 def test_200_generated_circuits_are_lapped_cleanly_within_five_percent_of_par():
     assert flying_laps_over_par(load_all(f"generated:{seed}" for seed in range(200))).max() < 1.05
+
+
+@pytest.mark.parametrize("car", ["gt3", "prototype"])
+def test_the_driver_holds_the_road_in_fast_chicanes_on_hills_and_out_of_long_bends(car):
+    chicanes = load_all(["realistic:700057", "realistic:700199"])
+    bends = [gt_race_env.load_track(f"realistic:{seed}", reverse=True) for seed in (700069, 700083, 700156)]
+    assert flying_laps_over_par(chicanes + bends, car).max() < 1.08
 
 
 def test_a_lower_pace_lengthens_the_lap_in_proportion():
