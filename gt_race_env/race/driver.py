@@ -24,7 +24,8 @@ from gt_race_env.track.locate import blend, following, station_at
 # Following the line
 _RETURN_RATE = 1.2  # 1/s: sideways speed towards the line for each metre off it
 _MOST_RETURN = 0.4  # that speed's limit, times the root of the car's speed
-_REJOIN_RETURN = 1.0  # the same, off the course
+_REJOIN_RETURN = 1.0  # the same, off the course or on the way there
+_EDGE_FORESIGHT = 1.0  # s
 _DRIFT_GAIN = 2.9  # 1/s: sideways acceleration for each m/s of error in that speed
 _STEERING_LEAD = 0.1  # s that the car takes to answer the wheel
 _ON_LINE = 1.5  # m; further from the line, the driver slows towards its crowded speed
@@ -89,7 +90,11 @@ def _waypoint(heat: Heat, car: Record, distance: float) -> _Waypoint:
 def _follow_line(heat: Heat, car: Record, motion: Motion) -> tuple[float, float]:
     """The curvature that the racing line asks for, and the correction that brings the car back to it."""
     here, speed = _waypoint(heat, car, 0.0), maximum(motion.speed, LEAST_STEERING_SPEED)
-    most_return = (_REJOIN_RETURN if is_off_course(car) else _MOST_RETURN) * sqrt(speed)
+    # A car that is held wide and drives parallel to the line would leave the road where the line comes to its edge.
+    soon, _ = station_at(heat.ribbon, car.s + speed * _EDGE_FORESIGHT)
+    road, bound_for = heat.ribbon.stations[soon], plan_at(heat, car, soon).offset + car.offset - here.offset
+    leaving = is_off_course(car) or not -road.right_width < bound_for < road.left_width
+    most_return = (_REJOIN_RETURN if leaving else _MOST_RETURN) * sqrt(speed)
     approach = clamp(_RETURN_RATE * (here.offset - car.offset), -most_return, most_return)
     course = math.atan2(motion.sideways, maximum(motion.forwards, 0.0) + 0.5)
     drift = speed * clamp(course - here.heading, -1.0, 1.0)

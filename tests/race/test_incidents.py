@@ -64,7 +64,7 @@ def test_team_mates_give_each_other_no_time_back():
 
 
 def test_a_culprit_answers_for_its_victims_team_mate_that_is_held_up():
-    cars = [*SIDE_BY_SIDE, {"s": 975, "speed": 50, "offset": 1.3}]
+    cars = [*SIDE_BY_SIDE, {"s": 980, "speed": 50, "offset": 1.3}]
     _, fair = race_with(cars, lambda step, env: {}, teams=["red", "blue", "blue"])
     env, foul = race_with(cars, barge, teams=["red", "blue", "blue"])
     lost = [foul[name]["race_time"] - fair[name]["race_time"] for name in env.possible_agents]
