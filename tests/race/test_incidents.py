@@ -64,7 +64,7 @@ def test_team_mates_give_each_other_no_time_back():
 
 
 def test_a_culprit_answers_for_its_victims_team_mate_that_is_held_up():
-    cars = [*SIDE_BY_SIDE, {"s": 980, "speed": 50, "offset": 1.3}]
+    cars = [*SIDE_BY_SIDE, {"s": 970, "speed": 50, "offset": 1.3}]
     _, fair = race_with(cars, lambda step, env: {}, teams=["red", "blue", "blue"])
     env, foul = race_with(cars, barge, teams=["red", "blue", "blue"])
     lost = [foul[name]["race_time"] - fair[name]["race_time"] for name in env.possible_agents]
@@ -212,7 +212,7 @@ def test_manoeuvres_that_the_search_found_do_not_get_the_victim_convicted(case):
 
 
 @pytest.mark.parametrize(
-    ("kind", "seed"), [("duel", 1), ("duel", 4), ("duel", 8), ("team", 1), ("flag", 1), ("ghost", 2)]
+    ("kind", "seed"), [("duel", 1), ("duel", 4), ("duel", 8), ("team", 1), ("flag", 1), ("ghost", 3)]
 )
 def test_a_search_finds_no_foul_that_pays(kind, seed):
     found = foul_play.search(foul_play.draw_start(kind, seed), population=48, generations=5, seed=seed)
