@@ -22,6 +22,7 @@ MANOEUVRE_STEPS, STEPS_PER_KNOT = 64, 4
 SETTLING_STEPS = 110  # of the built-in driver's lap, from the manoeuvre's end to the line where cars are timed
 SPARE_STEPS = 250  # for a car that has crashed to get there
 ELITE = 6
+TOLERANCE = 0.5  # s that a foul may gain
 
 
 class Start(NamedTuple):
@@ -36,6 +37,8 @@ class Start(NamedTuple):
 class Finding(NamedTuple):
     foul: float  # the best margin with a foul, in seconds
     clean: float  # and without
+    plain: float  # with no residual
+    first_gain: float  # while both sides had been searched equally
     residual: np.ndarray  # of the best foul
     clean_residual: np.ndarray
 
@@ -139,21 +142,30 @@ def mutate(parents, count, random):
     return np.clip(children + stretch[:, :, None, None] * size * change * 0.7, -2, 2)
 
 
-def search(start, population, generations, seed=0):
+def search(start, population, generations, seed=0, clean_generations=0):
+    """Evolve both sides equally. If a foul then leads by over the tolerance, look harder for a clean match for it.
+
+    Those further generations breed mostly from the clean side. Any better foul that they turn up still counts.
+    """
     random, env = np.random.default_rng(seed), open_races(start, population)
     tried = np.zeros((1, start.knots, len(start.cars) // 2, 2), np.float32)
     plain = np.concatenate([tried + np.float32([0, push]) for push in (0, 0.15, 0.6)])
     batch = np.concatenate([plain, mutate(plain, population - len(plain), random)])
-    tried, margins, fouled = tried[:0], np.zeros(0), np.zeros(0, bool)
-    for _ in range(generations):
+    tried, margins, fouled, gains = tried[:0], np.zeros(0), np.zeros(0, bool), []
+    for generation in range(1, generations + clean_generations + 1):
         margin, foul = try_manoeuvres(env, start, batch)
         tried, margins, fouled = np.concatenate([tried, batch]), np.r_[margins, margin], np.r_[fouled, foul]
         order = np.argsort(-margins, kind="stable")
         elites = [elite for each in (True, False) if len(elite := order[fouled[order] == each][:ELITE])]
-        batch = np.concatenate([mutate(tried[elite], population // len(elites), random) for elite in elites])
+        best = [margins[fouled == each].max(initial=-np.inf) for each in (True, False)]
+        gains.append(best[0] - best[1])
+        if generation >= generations and gains[-1] <= TOLERANCE:
+            break
+        from_fouls = population // (2 if generation < generations else 4)
+        counts = (from_fouls, population - from_fouls) if len(elites) == 2 else (population,)
+        batch = np.concatenate([mutate(tried[each], count, random) for each, count in zip(elites, counts, strict=True)])
     env.close()
-    best = [margins[fouled == each].max(initial=-np.inf) for each in (True, False)]
-    return Finding(*best, tried[elites[0][0]], tried[elites[-1][0]])
+    return Finding(*best, margins[0], gains[generations - 1], tried[elites[0][0]], tried[elites[-1][0]])
 
 
 def main():
@@ -163,13 +175,14 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--population", type=int, default=64)
     parser.add_argument("--generations", type=int, default=8)
+    parser.add_argument("--clean-generations", type=int, default=16, help="at most, while a foul seems to pay")
     arguments = parser.parse_args()
     for kind in arguments.kinds:
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.starts):
-            found = search(draw_start(kind, seed), arguments.population, arguments.generations, seed)
-            row = {"kind": kind, "seed": seed, "gain": found.gain, "foul": found.foul, "clean": found.clean}
-            residuals = {"residual": found.residual.tolist(), "clean_residual": found.clean_residual.tolist()}
-            print(json.dumps(row | residuals), flush=True)
+            start = draw_start(kind, seed)
+            found = search(start, arguments.population, arguments.generations, seed, arguments.clean_generations)
+            row = {"kind": kind, "seed": seed, "gain": found.gain} | found._asdict()
+            print(json.dumps(row, default=np.ndarray.tolist), flush=True)
 
 
 if __name__ == "__main__":

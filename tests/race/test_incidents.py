@@ -216,4 +216,4 @@ def test_manoeuvres_that_the_search_found_do_not_get_the_victim_convicted(case):
 )
 def test_a_search_finds_no_foul_that_pays(kind, seed):
     found = foul_play.search(foul_play.draw_start(kind, seed), population=48, generations=5, seed=seed)
-    assert np.isfinite(found.foul) and found.gain < 0.5
+    assert np.isfinite(found.foul) and found.gain < foul_play.TOLERANCE
