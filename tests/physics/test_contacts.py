@@ -99,6 +99,17 @@ def test_impacts_between_cars_conserve_momentum(kind, impacts):
         assert after[:, VELOCITY:SPIN].sum(0) == pytest.approx(before[:, VELOCITY:SPIN].sum(0), abs=1e-9)
 
 
+def test_pybullet_weighs_each_car_at_its_own_mass(impacts):
+    """Two shunts in the same ticks, so that one pair of PyBullet's bodies must stand for both pairs of cars."""
+    scales = np.array([0.7, 1.4, 1.2, 0.8])
+    cars = [{"s": s, "speed": speed} for s, speed in ((100, 30), (106, 10), (500, 30), (506, 10))]
+    hold(scene(*cars, mass_scale=scales.tolist()), 3)
+    kicks = [(after - before)[:, VELOCITY] for before, after, hit in impacts if len(hit) == 4 and hit.all()]
+    kick = max(kicks, key=lambda each: each[1])
+    assert kick[1] > 5
+    assert (scales * kick).reshape(2, 2).sum(1) == pytest.approx([0, 0], abs=1e-9)
+
+
 def assert_steps_agree(fast, reference, actions):
     """Step both envs from the fast one's state, and return how many cars touched something."""
     reference.batch.world.cars[:] = fast.batch.world.cars
@@ -126,6 +137,7 @@ def test_the_shortcut_agrees_with_pybullet_through_crashes(kind):
 @pytest.mark.parametrize("track", ["coast", "oval"])
 def test_the_shortcut_agrees_with_pybullet_in_a_wild_mixed_race(track):
     options = {"num_cars": 12, "track": track, "start": "rolling", "car": ["road", "gt3", "prototype"] * 4}
+    options |= {"mass_scale": [0.8, 1.0, 1.1, 1.3] * 3} if track == "oval" else {}
     fast, reference = gt_race_env.parallel_env(**options), gt_race_env.parallel_env(**options, shortcut=False)
     fast.reset(seed=0)
     reference.reset(seed=0)
