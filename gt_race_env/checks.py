@@ -3,6 +3,7 @@
 import numbers
 import sys
 from collections.abc import Collection, Iterable, Mapping
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from gt_race_env.errors import RaceError
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+    # Here and below the usual type comes first, since an abstract class is slow to check and every start is checked.
+    return isinstance(value, float) or (isinstance(value, numbers.Real) and not isinstance(value, bool))
 
 
 def number(name: str, value: Any, low: float, high: float) -> float:
@@ -39,13 +41,13 @@ def flag(name: str, value: Any) -> bool:
 
 
 def choice(name: str, value: Any, choices: Collection[Any]) -> Any:
-    if not isinstance(value, str | numbers.Integral | None) or isinstance(value, bool) or value not in choices:
+    if not isinstance(value, (str, numbers.Integral, NoneType)) or isinstance(value, bool) or value not in choices:
         raise RaceError(f"Unknown {name} {value!r}. Choose from: {', '.join(map(repr, choices))}.")
     return value
 
 
 def mapping(name: str, value: Any, keys: Collection[str]) -> Mapping[str, Any]:
-    if not isinstance(value, Mapping):
+    if not isinstance(value, (dict, Mapping)):
         raise RaceError(f"{name} must be a dict with keys from {', '.join(map(repr, keys))}, not {value!r}.")
     for key in value:
         choice(f"key in {name}:", key, keys)
@@ -53,13 +55,15 @@ def mapping(name: str, value: Any, keys: Collection[str]) -> Mapping[str, Any]:
 
 
 def is_list(value: Any) -> bool:
+    if type(value) is list:
+        return True
     lone = isinstance(value, str | bytes | Mapping) or callable(value)  # a torch Sequential can be iterated
     return isinstance(value, Iterable) and not lone and getattr(value, "ndim", 1) > 0
 
 
 def as_list(value: Any) -> list[Any]:
     """The items of a list, or a lone value as a list of one."""
-    if isinstance(value, set | frozenset):
+    if isinstance(value, (set, frozenset)):
         return sorted(value, key=str)  # a set's own order changes from one process to the next
     return list(value) if is_list(value) else [value]
 

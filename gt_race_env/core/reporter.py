@@ -1,9 +1,9 @@
 """What the driven cars are told after a step: observations, rewards, infos and flags."""
 
-import functools
+import itertools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from gt_race_env.race.simulation import Simulation
@@ -12,7 +12,7 @@ from gt_race_env.task.infos import INFO, INFO_KEYS, describe_new_episodes, write
 from gt_race_env.task.observer import FLAT, Observations, Observer
 from gt_race_env.task.rewards import Rewarder
 
-_MANY_SLOTS = 16  # from here on, converting infos by column is quicker than by row
+_MANY_SLOTS = 8  # from here on, converting infos by column is quicker than by row
 
 
 class Transition(NamedTuple):
@@ -51,8 +51,10 @@ class Reporter:
         self._observer, self._rewarder = observer, rewarder
         self._shape, self._slots = (races, driven), races * driven
         self._terms_shape, self._opponents_shape = (races, driven, len(rewarder.names)), (races, opponents)
-        opponent_keys = (f"opponent_{bot}" if bot else "opponent" for bot in range(opponents))
-        self.info_keys = (*INFO_KEYS, *(f"reward_{name}" for name in rewarder.names), *opponent_keys)
+        self._opponent_keys = [f"opponent_{bot}" if bot else "opponent" for bot in range(opponents)]
+        self.info_keys = (*INFO_KEYS, *(f"reward_{name}" for name in rewarder.names), *self._opponent_keys)
+        zeros = *np.zeros((), INFO).item()[:-2], *[0.0] * len(rewarder.names), *[0] * opponents
+        self._zeros = dict(zip(self.info_keys, zeros, strict=True))
 
     def allocate(self) -> Transition:
         shape = self._shape
@@ -96,22 +98,28 @@ class Reporter:
 
     def info_dicts(self, transition: Transition, slots: np.ndarray | None = None) -> list[dict[str, Any]]:
         """A dict of Python numbers for each slot, or for some."""
-        record, as_dict = _record_type(self.info_keys), msgspec.structs.asdict
         infos, terms = transition.infos.ravel(), transition.terms.reshape(self._slots, -1)
         opponents = self._opponents(transition)
         if slots is not None:
             infos, terms, opponents = infos.take(slots), terms.take(slots, 0), [each[slots] for each in opponents]
         if len(infos) < _MANY_SLOTS and not len(opponents):
-            return [as_dict(record(*info[:-2], *paid)) for info, paid in zip(infos.tolist(), terms.tolist())]  # noqa: B905
-        columns = *[infos[name].tolist() for name in INFO_KEYS], *terms.T.tolist(), *[row.tolist() for row in opponents]
-        return list(map(as_dict, map(record, *columns)))
+            rows = zip(infos.tolist(), terms.tolist())  # noqa: B905
+            return [dict(zip(self.info_keys, (*info[:-2], *paid))) for info, paid in rows]  # noqa: B905
+        # Copying a dict is far quicker than building one, and most columns are all zeros.
+        dicts = [self._zeros.copy() for _ in range(len(infos))]
+        for key, column in self._nonzero_columns(infos, terms, opponents):
+            for info, value in zip(dicts, column.tolist()):  # noqa: B905
+                info[key] = value
+        return dicts
+
+    def _nonzero_columns(self, infos: np.ndarray, terms: np.ndarray, opponents: Any) -> Iterator[tuple[str, Any]]:
+        merged = np.bitwise_or.reduce(infos.view(np.uint8).reshape(-1, INFO.itemsize)).view(INFO).item()
+        for key in itertools.compress(INFO_KEYS, merged):
+            yield key, infos[key]
+        for term in terms.any(0).nonzero()[0].tolist():
+            yield self.info_keys[len(INFO_KEYS) + term], terms[:, term]
+        yield from zip(self._opponent_keys, opponents)  # noqa: B905
 
     def _opponents(self, transition: Transition) -> Any:
         """By bot and slot."""
         return transition.opponents.T.repeat(self._shape[1], 1) if self._opponents_shape[1] else ()
-
-
-@functools.cache
-def _record_type(keys: tuple[str, ...]) -> type[msgspec.Struct]:
-    """Going through a struct builds a dict in about half the time that `dict(zip(...))` takes."""
-    return msgspec.defstruct("Info", keys, gc=False)

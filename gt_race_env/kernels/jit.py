@@ -72,13 +72,13 @@ def _called_quickly(dispatcher: Any) -> Callable[..., Any]:
     known: dict[tuple[type, bytes], Callable[..., Any]] = {}
 
     @functools.wraps(dispatcher, updated=())
-    def call(first: Any, *rest: Any) -> Any:
-        if not isinstance(first, tuple):
-            return dispatcher(first, *rest)
-        key = type(first), compute_fingerprint(rest)
-        if key not in known:
-            known[key] = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, (first, *rest))))
-        return known[key](first, *rest)
+    def call(*arguments: Any) -> Any:
+        if not isinstance(arguments[0], tuple):
+            return dispatcher(*arguments)
+        key = type(arguments[0]), compute_fingerprint(arguments[1:])
+        if (compiled := known.get(key)) is None:
+            compiled = known[key] = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+        return compiled(*arguments)
 
     return call
 

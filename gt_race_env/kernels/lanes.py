@@ -34,7 +34,8 @@ Vec: TypeAlias = Any
 
 # As many as one register holds with AVX-512, or else with AVX2. LLVM splits a register that is wider than the
 # processor's, so either compiles anywhere.
-WIDTH = 8 if "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES) else 4
+_ASKED_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+WIDTH = 8 if "+avx512f" in (get_host_cpu_features() if _ASKED_FEATURES is None else _ASKED_FEATURES) else 4
 INDEX = ir.IntType(32)
 _AXES = "xyzw"
 

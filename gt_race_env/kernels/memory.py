@@ -5,6 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from gt_race_env.kernels.jit import inline
 from gt_race_env.kernels.lanes import INDEX, primitive
 
 CACHE_LINE = 64  # bytes
@@ -25,3 +26,10 @@ def prefetch(typing: Any, place: Any, offset: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(place, types.intp), generate
+
+
+@inline
+def prefetch_span(place: Any, offset: int, size: int) -> None:
+    """The same for every line of `size` bytes."""
+    for line in range(size // CACHE_LINE + 1):
+        prefetch(place, offset + line * CACHE_LINE)

@@ -6,7 +6,7 @@ A record may fill several lanes, which is how a pack of fewer cars is padded.
 """
 
 import operator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -83,7 +83,8 @@ def _interleave(builder: Any, a: Any, b: Any, run: int) -> tuple[Any, Any]:
 
 def _transposed(builder: Any, registers: list[Any]) -> list[Any]:
     """Transpose each 4 × 4 block of four registers."""
-    (a, b), (c, d) = _interleave(builder, *registers[:2], run=1), _interleave(builder, *registers[2:], run=1)
+    a, b, c, d = registers
+    (a, b), (c, d) = _interleave(builder, a, b, run=1), _interleave(builder, c, d, run=1)
     (x, z), (y, w) = _interleave(builder, a, c, run=2), _interleave(builder, b, d, run=2)
     return [x, y, z, w]
 
@@ -148,9 +149,9 @@ def _read_field(context: Any, builder: Any, pack: Any, value: Any, name: str) ->
 @lower_setattr_generic(_PackType)
 def _write_field(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     record, (pack, lanes) = signature.args[0].item, values
-    field = record.typeof(name)
+    field, kind = record.typeof(name), cast(Any, types.float64)
     if isinstance(field, types.Float):
-        numbers, kind = [builder.extract_element(lanes, INDEX(lane)) for lane in range(WIDTH)], types.float64
+        numbers = [builder.extract_element(lanes, INDEX(lane)) for lane in range(WIDTH)]
     else:
         numbers, kind = _whole_lanes(builder, lanes), types.int32
     for pointer, number in zip(_pointers(builder, pack, record.offset(name)), numbers, strict=True):

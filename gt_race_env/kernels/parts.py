@@ -41,7 +41,7 @@ class _Whole(JITCodeLibrary):
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal
-        super()._optimize_final_module()  # type: ignore[misc]
+        super()._optimize_final_module()
 
 
 class EntryCompiler(compiler.Compiler):
@@ -59,7 +59,8 @@ def register_part(function: Callable[..., Any], options: dict[str, Any]) -> None
 
     @global_compiler_lock
     def translate(arguments: tuple[Any, ...]) -> Any:
-        flags, context = compiler.Flags(), cpu_target.target_context
+        flags: Any = compiler.Flags()
+        context = cpu_target.target_context
         cpu_target.options.parse_as_flags(flags, options | {"nopython": True, "no_cpython_wrapper": True})
         flags.no_compile = True
         library = _Part(context.codegen(), function.__qualname__)

@@ -69,9 +69,8 @@ def coordinates(typing: Any, trio: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         axes = [[slot - slot % 4 + axis for slot in range(_SLOTS)] for axis in range(3)]
-        return context.make_tuple(
-            builder, signature.return_type, [shuffle(builder, *values * 2, each) for each in axes]
-        )
+        trios = [shuffle(builder, values[0], values[0], each) for each in axes]
+        return context.make_tuple(builder, signature.return_type, trios)
 
     return types.UniTuple(_TRIO, 3)(trio), generate
 

@@ -86,6 +86,8 @@ def _edges_of(stations: np.ndarray) -> np.ndarray:
     points[..., 0] = stations["x"][:, None] - stations["tangent_y"][:, None] * offsets
     points[..., 1] = stations["y"][:, None] + stations["tangent_x"][:, None] * offsets
     points[..., 2] = stations["z"][:, None] + stations["bank"][:, None] * offsets
+    points[:, 0, 3] = stations["left_wall"] - stations["left_width"]
+    points[:, 2, 3] = stations["right_wall"] - stations["right_width"]
     return edges
 
 

@@ -6,10 +6,14 @@ import numpy as np
 
 from gt_race_env.kernels.jit import Record, inline
 from gt_race_env.kernels.lanes import WIDTH
+from gt_race_env.kernels.memory import prefetch_span
 from gt_race_env.kernels.packs import Pack, pack_of
-from gt_race_env.race.state import MAX_CARS, RUNNING, World
+from gt_race_env.race.state import CAR, MAX_CARS, RUNNING, World
+from gt_race_env.track.stations import STATION
 
 _TILE_CARS = 32  # about as many as the fastest cache holds
+_ROAD_BYTES = 5 * STATION.itemsize  # what a car covers in a step
+_BUSY_BYTES = CAR.fields["contact_tick"][1]  # type: ignore[index]  # a car's fields before its history
 
 
 class Roster(NamedTuple):
@@ -26,6 +30,17 @@ def new_roster() -> Roster:
 @inline
 def races_per_tile(world: World) -> int:
     return -(-_TILE_CARS // world.cars.shape[1])
+
+
+@inline
+def fetch_tile(world: World, tile: range) -> None:
+    """As a step begins, start to fetch the road ahead of a tile's cars, and the cars of the next tile."""
+    for race_index in tile:
+        race = world.races[race_index]
+        for index in range(race.size if race.ticks_left == race.ticks_per_step else 0):
+            car = world.cars[race_index, index]
+            prefetch_span(world.stations[race.first_station + car.station], 0, _ROAD_BYTES)
+            prefetch_span(car, len(tile) * world.cars.strides[0], _BUSY_BYTES)
 
 
 @inline

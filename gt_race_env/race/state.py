@@ -256,6 +256,7 @@ class World(NamedTuple):
 
 
 # A station's left edge, centre and right edge, each as x, y, z and a gap, so that one register holds all three.
+# An edge's gap holds the width of the run-off beyond it.
 EDGES = np.dtype([("points", "f4", (12,))])
 
 

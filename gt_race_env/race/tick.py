@@ -13,7 +13,7 @@ from gt_race_env.race.contacts import is_braced, is_near_anything, queue_contact
 from gt_race_env.race.endings import finish_step
 from gt_race_env.race.neighbours import feel_traffic, update_ring
 from gt_race_env.race.recovery import ghost_pedal, is_clear, needs_recovery, recover
-from gt_race_env.race.roster import Roster, list_cars, model_at, pack_at, races_per_tile
+from gt_race_env.race.roster import Roster, fetch_tile, list_cars, model_at, pack_at, races_per_tile
 from gt_race_env.race.state import (
     BETWEEN_TICKS,
     BOT_TICKS,
@@ -201,6 +201,7 @@ def advance(
         tile, more = range(first, min(first + races_per_tile(world), len(world.races))), False
         for race_index in tile:
             more |= world.races[race_index].ticks_left > 0
+        fetch_tile(world, tile)
         while more:
             queued, listed = _begin_ticks(world, roster, tile, queue, queued)
             more = _finish_ticks(world, roster, tile, listed)

@@ -157,12 +157,22 @@ def _add_up_teams(cars: Records, terms: np.ndarray, totals: np.ndarray) -> None:
 
 
 @inline
+def _any_paid(terms: np.ndarray, column: int) -> bool:
+    paid = False
+    for index in range(len(terms)):
+        paid |= terms[index, column] != 0.0
+    return paid
+
+
+@inline
 def _share(cars: Records, scheme: _Scheme, terms: np.ndarray, totals: np.ndarray) -> None:
     _add_up_teams(cars, terms, totals)
     racing = 0.0
     for team in range(len(totals)):
         racing += totals[team, -1]
     for column in range(totals.shape[1] - 1):
+        if not _any_paid(terms, column):
+            continue
         owed = 0.0  # by a car to all teams, whose rewards the cars outside them pay in equal parts
         for team in range(len(totals) if scheme.zero_sum else 0):
             owed += totals[team, column] / max(racing - totals[team, -1], 1.0)

@@ -1,7 +1,10 @@
 """Random and hostile driving on every circuit. `pytest --soak-steps 20000000` makes it a long run."""
 
+import math
+
 import numpy as np
 import psutil
+import pytest
 
 import gt_race_env
 
@@ -9,6 +12,8 @@ TRACKS = ["club", "coast", "endurance", "lakeside", "oval", "generated:1", "gene
 CARS = 20
 HABIT_STEPS = 40  # before each car draws another way of driving
 MOST_GROWTH = 20e6  # bytes
+SCALES = {name: {"low": 0.7, "high": 1.3} for name in ("mass_scale", "power_scale", "grip_scale")}
+SELF_PLAY = {"start": "pack", "laps": None, "respawn": True, "terminate_on": "wall", "vary": SCALES, "max_cycles": 150}
 
 
 def hostile_actions(env, cars, habits, random):
@@ -36,20 +41,22 @@ def beyond_the_walls(track, s, offset):
     return (offset > left) | (offset < -right)
 
 
-def test_nothing_leaves_its_bounds_and_memory_stays_flat(pytestconfig):
+@pytest.mark.parametrize(
+    ("options", "share"), [({"start": "rolling", "max_cycles": 600}, 0.6), (SELF_PLAY, 0.4)], ids=["races", "self-play"]
+)
+def test_nothing_leaves_its_bounds_and_memory_stays_flat(options, share, pytestconfig):
     env = gt_race_env.vector_env(
         len(TRACKS),
         track=TRACKS,
         num_cars=CARS,
         car=(["gt3", "road", "prototype"] * 7)[:CARS],
-        start="rolling",
-        max_cycles=600,
-        observation=("car", "course", "opponents", "race", "lidar", "curvature"),
+        observation=("car", "course", "opponents", "race", "lidar", "curvature", "walls", "traffic"),
+        **options,
     )
     env.reset(seed=0)
     random, space, cars = np.random.default_rng(0), env.single_observation_space, env.telemetry()
     memory, wall_contacts, car_contacts = [], 0, 0
-    for step in range(pytestconfig.getoption("--soak-steps") // env.num_envs):
+    for step in range(math.ceil(share * pytestconfig.getoption("--soak-steps") / env.num_envs)):
         if step % HABIT_STEPS == 0:
             habits = np.maximum(random.integers(-7, 8, env.num_envs), 0)  # half race, which brings them to speed
             memory.append(psutil.Process().memory_info().rss)
@@ -61,5 +68,5 @@ def test_nothing_leaves_its_bounds_and_memory_stays_flat(pytestconfig):
             assert not beyond_the_walls(track, s, offset).any(), (track.name, step)
         wall_contacts += infos["wall_contact"].sum()
         car_contacts += infos["car_contact"].sum()
-    assert wall_contacts > 500 and car_contacts > 500
+    assert wall_contacts > 300 and car_contacts > 300
     assert max(memory[len(memory) // 2 :]) - memory[len(memory) // 4] < MOST_GROWTH

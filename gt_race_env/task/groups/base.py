@@ -8,7 +8,7 @@ import numpy as np
 from gt_race_env.kernels.jit import Record, inline
 from gt_race_env.kernels.lanes import Quad, Vec, clamp, vec
 from gt_race_env.kernels.maths import axes_of, unit
-from gt_race_env.kernels.memory import CACHE_LINE, prefetch
+from gt_race_env.kernels.memory import prefetch_span
 from gt_race_env.kernels.packs import load
 from gt_race_env.physics.chassis import to_body
 from gt_race_env.physics.model import BODY_FIELDS
@@ -58,8 +58,7 @@ class Frame(NamedTuple):
 @inline
 def fetch_later_car(car: Record) -> None:
     """Start to fetch a car that a loop over the batch will soon come to."""
-    for offset in range(0, _BODY_BYTES + CACHE_LINE, CACHE_LINE):
-        prefetch(car, _LATER_CAR + offset)
+    prefetch_span(car, _LATER_CAR, _BODY_BYTES)
 
 
 @inline

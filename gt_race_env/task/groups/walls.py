@@ -5,17 +5,20 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from gt_race_env.kernels.jit import entry
-from gt_race_env.kernels.lanes import maximum, minimum
+from gt_race_env.kernels.jit import entry, inline
+from gt_race_env.kernels.lanes import maximum
 from gt_race_env.kernels.maths import norm
+from gt_race_env.kernels.memory import prefetch_span
 from gt_race_env.kernels.packs import load
-from gt_race_env.race.state import World, heat_of
+from gt_race_env.race.state import EDGES, World, heat_of
 from gt_race_env.task.groups.base import FeatureGroup, put
 from gt_race_env.track.locate import blend, following
 
 LOOK_AHEAD = 3.0  # s
 LEAST_SPAN = 60.0  # m
 DISTANCE_SCALE = 10.0  # m
+_LEFT_RUN_OFF, _RIGHT_RUN_OFF = 3, 11  # among a station's EDGES
+_FETCHED_BYTES = 32 * EDGES.itemsize
 
 
 class WallsGroup(FeatureGroup, frozen=True):
@@ -28,11 +31,19 @@ class WallsGroup(FeatureGroup, frozen=True):
         _write(world, observers, out, column, self.walls_stretches)
 
 
+@inline
+def _fetch_road(world: World, race_index: int, index: int) -> None:
+    station = world.races[race_index].first_station + world.cars[race_index, index].station
+    prefetch_span(world.edges[station], 0, _FETCHED_BYTES)
+    prefetch_span(world.stations[station], 0, 2 * world.stations.itemsize)
+
+
 @entry
 def _write(world: World, observers: np.ndarray, out: np.ndarray, first_column: int, stretches: int) -> None:
     for race_index in range(len(world.races)):
         heat = heat_of(world, race_index)
-        ribbon = heat.ribbon
+        ribbon, edges = heat.ribbon, world.edges[heat.race.first_station :]
+        _fetch_road(world, min(race_index + 1, len(world.races) - 1), observers[0])
         for slot in range(len(observers)):
             car, row = heat.cars[observers[slot]], out[race_index, slot]
             a, b = ribbon.stations[car.station], ribbon.stations[following(ribbon, car.station)]
@@ -45,12 +56,13 @@ def _write(world: World, observers: np.ndarray, out: np.ndarray, first_column: i
             stride = maximum(LOOK_AHEAD * norm(load(car.velocity)), LEAST_SPAN) / (stretches * ribbon.spacing)
             index, passed = int(car.station), 0
             for stretch in range(stretches):
-                station = ribbon.stations[index]
-                left, right = station.left_wall - station.left_width, station.right_wall - station.right_width
-                while passed + 1 <= car.fraction + (stretch + 1) * stride:
-                    index, passed = following(ribbon, index), passed + 1
-                    station = ribbon.stations[index]
-                    left = minimum(left, station.left_wall - station.left_width)
-                    right = minimum(right, station.right_wall - station.right_width)
+                points = edges[np.uintp(index)].points
+                left, right = points[_LEFT_RUN_OFF], points[_RIGHT_RUN_OFF]
+                reached = int(car.fraction + (stretch + 1) * stride)
+                for _ in range(reached - passed):
+                    index = following(ribbon, index)
+                    points = edges[np.uintp(index)].points
+                    left, right = min(left, points[_LEFT_RUN_OFF]), min(right, points[_RIGHT_RUN_OFF])
+                passed = reached
                 put(row, column + stretch, left / DISTANCE_SCALE)
                 put(row, column + stretches + stretch, right / DISTANCE_SCALE)

@@ -133,13 +133,15 @@ def clear(canvas: np.ndarray, paint: int) -> None:
 
 
 @inline
-def _fill_span(canvas: np.ndarray, row: int, left: float, right: float, nearness: float, step: int, paint: int) -> None:
+def _fill_span(
+    canvas: np.ndarray, row: int, left: float, right: float, nearness: float, step: np.int32, paint: int
+) -> None:
     start, count, value = row * canvas.shape[1] + int(left), int(right - left), int(nearness)
     while True:  # most spans are short, and painting none of a run costs less than a branch
         paint_run(canvas, start, count, value, step, paint)
         if count <= RUN:
             return
-        start, count, value = start + RUN, count - RUN, value + RUN * step
+        start, count, value = start + RUN, count - RUN, value + RUN * int(step)
 
 
 @inline
