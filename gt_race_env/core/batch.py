@@ -59,7 +59,9 @@ class RaceBatch:
         self._conditions = conditions = Conditions(options, len(self.names))
         self.rewarder = self._rewarder_for(options)
         tracks = conditions.pool[:1] * self.num_races or read_tracks(options.track, self.num_races)
-        self.simulation = Simulation(tracks, conditions.fields, self.names, self._threads.count, conditions.pool)
+        self.simulation = Simulation(
+            tracks, conditions.fields, self.names, self._threads.count, conditions.pool, self._threads.run
+        )
         self.starter = Starter(options, self.mix, conditions, self.simulation, self.teams or self.names)
         sample, driven = self.starter.sample(), np.arange(self.driven)
         self.observer = Observer(options.observation, options.observation_options, driven, sample, conditions.noisy)

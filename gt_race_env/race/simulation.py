@@ -1,7 +1,7 @@
 """A batch of races, and the loop that alternates between the kernels and PyBullet."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from gt_race_env.race.state import CAR, EVENT, RACE, World, event_capacity
 from gt_race_env.race.tick import advance, begin_step
 from gt_race_env.track.ribbon import Track
 
+_CARS_WORTH_THREADS = 1000  # the built-in driver decides for fewer in less time than waking a thread saves
 _NO_PACES = np.zeros(0)
 _NO_ACTIONS = np.zeros((0, 0, 2), np.float32)
 
@@ -89,9 +90,13 @@ class Simulation:
         names: list[str],
         steppers: int = 1,
         pool: Sequence[Track] = (),
+        side_by_side: Callable[..., None] | None = None,
     ) -> None:
-        """There is a race for each of `tracks`. `fields` and `pool` are the cars and circuits that a race may draw."""
-        self.fields, self.names, self._pool = fields, names, pool
+        """There is a race for each of `tracks`. `fields` and `pool` are the cars and circuits that a race may draw.
+
+        `side_by_side(job, steppers)` calls a job for each stepper, each on its own thread.
+        """
+        self.fields, self.names, self._pool, self._side_by_side = fields, names, pool, side_by_side
         self.kinds = list(dict.fromkeys(itertools.chain(*fields)))
         self.logs: list[list[Event]] = [[] for _ in tracks]
         self._models = np.concatenate([build_model(car) for car in self.kinds]).view(MODEL)  # see TrackTables
@@ -163,7 +168,10 @@ class Simulation:
     def builtin_actions(self, paces: np.ndarray) -> np.ndarray:
         """What the built-in driver would do in each driven car, by race."""
         actions = np.empty((len(self.logs), len(paces), 2), np.float32)
-        drive_cars(self.world, paces, actions)
+        if len(self.steppers) > 1 and self._side_by_side and actions.size >= 2 * _CARS_WORTH_THREADS:
+            self._side_by_side(lambda part: drive_cars(part.world, paces, actions[part.races]), self.steppers)
+        else:
+            drive_cars(self.world, paces, actions)
         return actions
 
     def close(self) -> None:

@@ -68,3 +68,10 @@ def test_a_race_gets_the_same_bits_in_any_lane_batch_and_number_of_threads(cars)
     assert wall_contacts > 10
     for races, threads in [([7], 1), (list(range(44, 0, -1)), 2), *((list(range(k, 12)), 1 + k % 3) for k in range(8))]:
         assert_equal(drive(races, threads)[0], [values[races] for values in expected])
+
+
+def test_the_built_in_driver_decides_alike_when_a_large_batch_shares_it_among_threads():
+    envs = [gt_race_env.vector_env(60, num_threads=count, num_cars=20, start="pack", track="club") for count in (1, 3)]
+    for env in envs:
+        env.reset(seed=0)
+    assert_equal(envs[1].builtin_actions(), envs[0].builtin_actions())
