@@ -11,6 +11,7 @@ import gt_race_env
 TRACKS = ["club", "coast", "endurance", "lakeside", "oval", "generated:1", "generated:2"]
 CARS = 20
 HABIT_STEPS = 40  # before each car draws another way of driving
+WARM_HABITS = 4  # by then there has been a crash of each kind, which opens a PyBullet client of 28 MB
 MOST_GROWTH = 20e6  # bytes
 SCALES = {name: {"low": 0.7, "high": 1.3} for name in ("mass_scale", "power_scale", "grip_scale")}
 SELF_PLAY = {"start": "pack", "laps": None, "respawn": True, "terminate_on": "wall", "vary": SCALES, "max_cycles": 150}
@@ -69,4 +70,4 @@ def test_nothing_leaves_its_bounds_and_memory_stays_flat(options, share, pytestc
         wall_contacts += infos["wall_contact"].sum()
         car_contacts += infos["car_contact"].sum()
     assert wall_contacts > 300 and car_contacts > 300
-    assert max(memory[len(memory) // 2 :]) - memory[len(memory) // 4] < MOST_GROWTH
+    assert max(memory[len(memory) // 2 :]) - memory[max(len(memory) // 4, WARM_HABITS)] < MOST_GROWTH
