@@ -108,6 +108,7 @@ def test_a_recurrent_bot_forgets_when_its_own_race_starts_again():
     env = club(2, bots=1, bot_drivers=recurrent(), start="grid")
     env.reset(seed=0)
     early = positions_after(env, 10)
+    env.np_random = np.random.default_rng(0)  # the first race draws the same grid again
     env.reset(options={"reset_mask": np.array([True, False])})
     restarted = positions_after(env, 10)
     env.reset(seed=0)

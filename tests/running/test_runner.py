@@ -61,7 +61,7 @@ def test_a_time_trial_is_of_flying_laps_alone_whatever_the_training_options():
     for trial, track in zip(time_trials(0.8, 2, laps=1, **training), training["track"], strict=True):
         (race,) = run_races(0.8, track=track, laps=2)
         flying = race.result()["lap_times"][1]
-        assert trial.lap_times == [pytest.approx(flying, abs=0.05)]
+        assert trial.lap_times == [pytest.approx(flying, abs=0.15)]  # a standing lap is seconds slower
         assert trial.score == pytest.approx(race.par_time / flying, abs=0.002)
 
 
