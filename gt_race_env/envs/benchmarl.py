@@ -41,12 +41,12 @@ class RaceTaskClass(TaskClass):
     def get_env_transforms(self, env: EnvBase) -> list[Transform]:
         """Standardise the flat observation and the state, which BenchMARL's networks would take as they come."""
         observations, states = self._sample()
-        keys = [(group, "observation") for group in env.group_map]
+        keys: list[tuple[str, ...]] = [(group, "observation") for group in env.group_map]
         if isinstance(env.observation_spec[keys[0]], Composite):  # there are images
             keys = [(*key, FLAT) for key in keys if FLAT in env.observation_spec[key]]
         return [_standardising(sample, its) for sample, its in ((observations, keys), (states, ["state"])) if its]
 
-    def _sample(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    def _sample(self) -> tuple[list[Any], list[np.ndarray]]:
         """Flat observations and states under the built-in driver, which are the same for every run."""
         observations, states = [], []
         with contextlib.closing(

@@ -72,7 +72,7 @@ class TorchRLRaces(EnvBase):
         by_group = [tensordict.get((group, "action")).numpy(force=True) for group in self._groups]
         actions = np.concatenate(by_group, axis=1)[:, np.argsort(np.concatenate(list(self._groups.values())))]
         observations, rewards, terminated, truncated, infos = self.races.step(actions)
-        if self.races.respawn:  # as on Gymnasium's "NextStep": a car comes back after one step that is not active
+        if self.races.batch.options.respawn:  # as on "NextStep": a car comes back after one step that is not active
             due = self.races.batch.world.cars["returning"][:, : self._shape[1]].ravel() & ~infos["active"]
             if due.any():
                 observations, _ = self.races.reset(options={"reset_mask": due})

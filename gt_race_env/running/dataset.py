@@ -118,7 +118,8 @@ def _env(num_races: int, options: dict[str, Any]) -> contextlib.closing[VectorRa
     settings = read_options(VectorOptions, **options)
     tracks = len(checks.as_list(settings.track)) or 1
     size = tracks * max(1, min(num_races, _CARS_AT_ONCE // settings.num_cars) // tracks)
-    return contextlib.closing(vector_env(size, **options | {"autoreset_mode": "Disabled"}))
+    options = options | {"autoreset_mode": "Disabled"}
+    return contextlib.closing(vector_env(size, **options))
 
 
 def _episodes(env: VectorRaces, drivers: list[Any], seed: int, first: int, num_races: int) -> Iterator[_Episode]:

@@ -20,7 +20,8 @@ from gt_race_env.race.state import EVENT_NAMES
 ROOT = Path(__file__).parents[2]
 EXAMPLES = {path.stem: path.read_text() for path in (ROOT / "examples").glob("*.py")}
 TOO_LONG_TO_SHOW = ("mappo", "benchmarl_speed")
-heavy = pytest.mark.skipif(not importlib.util.find_spec("ormsgpack"), reason='needs the "libraries" extra')
+RLLIB_NEEDS = ("ray", "tree", "lz4", "ormsgpack")  # other libraries bring some of them
+heavy = pytest.mark.skipif(not all(map(importlib.util.find_spec, RLLIB_NEEDS)), reason='needs the "libraries" extra')
 
 
 def python_blocks(page):

@@ -91,7 +91,7 @@ def evaluate_task(
         split,
         label_of(driver),
         _mean_score(outcomes),
-        estimate(np.mean, np.mean([outcome.returns for outcome in outcomes], axis=0)),
+        _over_starts([outcome.returns for outcome in outcomes]),
         {name: _mean_score(each) for name, each in by_name.items()},
         fixture.races,
         int(seed),
@@ -134,8 +134,12 @@ def cross_play(
 
 
 def _mean_score(outcomes: list[Outcome]) -> Estimate:
+    return _over_starts([outcome.scores for outcome in outcomes])
+
+
+def _over_starts(by_match: list[np.ndarray]) -> Estimate:
     """Races from one start are alike whoever drives, so it is the starts that are resampled."""
-    return estimate(np.mean, np.mean([outcome.scores for outcome in outcomes], axis=0))
+    return estimate(np.mean, np.mean(by_match, axis=0).tolist())
 
 
 def _overrides(fixture: Fixture, drivers: list[AnyDriver]) -> list[str]:

@@ -17,8 +17,8 @@ from gt_race_env.policy import Policy
 from gt_race_env.running import drive
 
 # From hopeless to quick, and from timid to blind.
-SPREAD = ("parked", "racer:0.7", "racer:0.85", "racer:0.92", "racer:0.96", "racer:0.98", "racer")
-SPREAD += ("cautious", "aggressive", "defender", "follower:0.95", "follower")
+_PACES = ("parked", "racer:0.7", "racer:0.85", "racer:0.92", "racer:0.96", "racer:0.98", "racer")
+SPREAD = (*_PACES, "cautious", "aggressive", "defender", "follower:0.95", "follower")
 
 
 class Validity(msgspec.Struct):
