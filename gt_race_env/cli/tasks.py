@@ -41,4 +41,4 @@ def tasks(
             print(f"  Under {driver}, another car is in view on {share:.0%} of the steps")
         width = max(len(score.driver) for score in each.scores)
         for score in each.scores:
-            print(f"  {score.driver:{width}}  score {score.score:.3f}  return {score.mean_return:.1f}")
+            print(f"  {score.driver:{width}}  score {score.score:z.3f}  return {score.mean_return:z.1f}")

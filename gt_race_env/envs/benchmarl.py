@@ -24,7 +24,14 @@ _LEAST_SPREAD = 0.2  # so that a feature which the built-in driver hardly varies
 
 
 class RaceTaskClass(TaskClass):
-    """A task whose `config` is the options of `torchrl_env`. BenchMARL chooses the kind of action and the batch."""
+    """A task whose `config` is the options of `torchrl_env`. BenchMARL chooses the kind of action and the batch.
+
+    Attributes:
+        unit_state: Whether to shrink the standardised state to a length of about 1. QMIX needs that, since its mixing
+            weights are linear in the state. MAPPO's critic learns worse with it.
+    """
+
+    unit_state = False
 
     def get_env_fun(
         self, num_envs: int, continuous_actions: bool, seed: int | None, device: Any
@@ -44,7 +51,8 @@ class RaceTaskClass(TaskClass):
         keys: list[tuple[str, ...]] = [(group, "observation") for group in env.group_map]
         if isinstance(env.observation_spec[keys[0]], Composite):  # there are images
             keys = [(*key, FLAT) for key in keys if FLAT in env.observation_spec[key]]
-        return [_standardising(sample, its) for sample, its in ((observations, keys), (states, ["state"])) if its]
+        state = _standardising(states, ["state"], states[0].shape[-1] ** 0.5 if self.unit_state else 1.0)
+        return [_standardising(observations, keys), state] if keys else [state]
 
     def _sample(self) -> tuple[list[Any], list[np.ndarray]]:
         """Flat observations and states under the built-in driver, which are the same for every run."""
@@ -144,9 +152,9 @@ def as_driver(experiment: Experiment, group: str | None = None) -> Callable[[np.
     return driver
 
 
-def _standardising(sample: list[np.ndarray], keys: list[Any]) -> ObservationNorm:
+def _standardising(sample: list[np.ndarray], keys: list[Any], shrink: float = 1.0) -> ObservationNorm:
     rows = torch.from_numpy(np.concatenate(sample))
-    return ObservationNorm(rows.mean(0), rows.std(0).clamp(min=_LEAST_SPREAD), keys, standard_normal=True)
+    return ObservationNorm(rows.mean(0), shrink * rows.std(0).clamp(min=_LEAST_SPREAD), keys, standard_normal=True)
 
 
 def _of_groups(env: EnvBase, key: str) -> Composite:

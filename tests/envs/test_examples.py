@@ -87,14 +87,14 @@ def test_the_docs_name_everything():
         assert set(names) <= set(re.findall(r'`"?(\w+)"?`', listed)), title
 
 
-def test_sb3_learns_to_drive_forwards():
-    distances = printed_by(EXAMPLES["sb3_ppo"], r"car_\d: (-?\d+) m")
+def test_sb3_learns_to_drive_forwards(printed_here):
+    distances = printed_here("sb3_ppo", r"car_\d: (-?\d+) m")
     assert len(distances) == 4
     assert max(distances) > 50
 
 
-def test_supersuit_finishes_episodes():
-    lengths = printed_by(EXAMPLES["supersuit_ppo"], r"ep_len_mean +\| ([\d.]+)")
+def test_supersuit_finishes_episodes(printed_here):
+    lengths = printed_here("supersuit_ppo", r"ep_len_mean +\| ([\d.]+)")
     assert lengths and max(lengths) <= 101  # it ends an episode a step late
 
 
@@ -132,7 +132,10 @@ def test_benchmarl_has_every_task_and_trains_mappo_and_qmix(printed_here, tmp_pa
     from gt_race_env.envs.benchmarl import RaceTask
 
     assert [task.get_from_yaml().config["task"] for task in RaceTask] == list(gt_race_env.TASKS)
-    printed_here("benchmarl_train", "$^", "1")
+    scores = printed_here("benchmarl_train", r"(?:mappo|qmix) scores (\S+)", "3")
+    assert len(scores) == 2 and all(0 < score < 1 for score in scores)
+    (losses,) = tmp_path.glob("benchmarl_runs/qmix*/*/scalars/train_car_loss.csv")
+    assert all(float(line.split(",")[1]) < 1 for line in losses.read_text().split())  # its values do not diverge
     reports = [json.loads(path.read_text()) for path in tmp_path.glob("benchmarl_runs/*/*.json")]
     assert sorted(name for report in reports for name in report["gt_race"]["tow_v0"]) == ["mappo", "qmix"]
 

@@ -35,18 +35,29 @@ class OpenLoop(Driver):
 
 
 class Blind:
-    """A policy that is shown an empty road."""
+    """A policy that is shown an empty road. It must be one that `can_blind` accepts."""
 
     def __init__(self, policy: Policy) -> None:
         self.name, self.observation_spec, self._policy = f"{policy.name}, blind", policy.observation_spec, policy
+        self.memory_size = policy.memory_size
         with contextlib.closing(vector_env(**policy.observation_spec or {})) as env:
             self._hidden = [span for name, span in env.observation_layout.items() if name.startswith(_SHOWS_CARS)]
 
-    def __call__(self, observations: np.ndarray) -> Any:
+    def __call__(self, observations: np.ndarray) -> np.ndarray:
+        return self.step(observations)[0]
+
+    def step(self, observations: np.ndarray, memory: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray | None]:
         observations = observations.copy()
         for span in self._hidden:
             observations[:, span] = 0.0
-        return self._policy(observations)
+        return self._policy.step(observations, memory)
+
+
+def can_blind(driver: Any) -> bool:
+    """Whether it is a policy whose view of the cars can be erased, as that in an image or a lidar's ranges cannot."""
+    if not isinstance(driver, Policy) or driver.observation_spec is None:
+        return False
+    return not driver.has_images and "lidar" not in driver.observation_spec["observation"]
 
 
 class Convoy(Driver):

@@ -37,7 +37,7 @@ class TaskScore(msgspec.Struct):
 
     def __str__(self) -> str:
         note = f", non-standard: it overrides {', '.join(self.overrides)}" if self.overrides else ""
-        return f"{self.driver} on {self.task} ({self.split}{note}): {self.score:.3f}"
+        return f"{self.driver} on {self.task} ({self.split}{note}): {self.score:z.3f}"
 
 
 class CrossPlay(msgspec.Struct):

@@ -6,14 +6,13 @@ from typing import Any
 
 import msgspec
 
-from gt_race_env.benchmark.tasks.controls import Blind, Convoy, OpenLoop
+from gt_race_env.benchmark.tasks.controls import Blind, Convoy, OpenLoop, can_blind
 from gt_race_env.benchmark.tasks.matches import Fixture, label_of
 from gt_race_env.benchmark.tasks.scoring import TaskScore, evaluate_task
 from gt_race_env.core.drivers import load_drivers
 from gt_race_env.core.tasks.base import Task
 from gt_race_env.core.tasks.definitions import TOW, find_task
 from gt_race_env.envs.vector import vector_env
-from gt_race_env.policy import Policy
 from gt_race_env.running import drive
 
 # From hopeless to quick, and from timid to blind.
@@ -50,8 +49,8 @@ def rank_correlation(scores: Sequence[TaskScore]) -> float:
 def measure(task: str | Task, policies: Sequence[Any] = (), split: str = "test", races: int | None = None) -> Validity:
     """Score the spread of scripted drivers, the controls, and each policy both as it is and blind."""
     task, trained = find_task(task), load_drivers(list(policies))
-    blind = [Blind(policy) for policy in trained if isinstance(policy, Policy)]
-    drivers = [*SPREAD, OpenLoop(task), *[Convoy()] * (task is TOW), *trained, *blind]
+    blind = [Blind(policy) for policy in trained if can_blind(policy)]
+    drivers = [*trained, *blind, *SPREAD, OpenLoop(task), *[Convoy()] * (task is TOW)]  # a bad policy fails at once
     scores = [evaluate_task(driver, task, split=split, races=races) for driver in drivers]
     alone = task.num_cars + task.options.get("bots", 0) == 1
     in_view = {
