@@ -213,7 +213,7 @@ def _outcome(result: dict[str, Any], report: dict[str, Any]) -> str:
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    laps = "no flag, laps" if report["laps"] is None else f"{report['laps']} lap{'s' * (report['laps'] > 1)}"
+    laps = "a timed race on a lap" if report["laps"] is None else f"{report['laps']} lap{'s' * (report['laps'] > 1)}"
     table = Table(Column("Pos", justify="right"), "Car", Column("Driver", overflow="fold"), box=None, pad_edge=False)
     for heading in ("Grid", "Time/gap", "Best lap", "Penalty", "Faults"):
         table.add_column(heading, justify="right", no_wrap=True)

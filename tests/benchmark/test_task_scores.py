@@ -13,7 +13,7 @@ import gt_race_env
 from gt_race_env import TASKS, RaceError, Split, Task
 from gt_race_env.benchmark import cross_play, evaluate_task
 from gt_race_env.benchmark.tasks import validity
-from gt_race_env.benchmark.tasks.controls import Blind, Convoy, OpenLoop
+from gt_race_env.benchmark.tasks.controls import Blind, Convoy, OpenLoop, can_blind
 from gt_race_env.benchmark.tasks.matches import Fixture
 from gt_race_env.cli.main import app
 from gt_race_env.core.tasks import scores
@@ -156,6 +156,8 @@ def test_cross_play_makes_the_other_driver_a_partner_or_the_bots():
         (lambda: evaluate_task("racer", "duel-v0", split="val"), "'test'"),
         (lambda: evaluate_task("racer", "duel-v0", races=0), "races"),
         (lambda: evaluate_task("racer", "duel-v0", lap=2), "'laps'"),
+        (lambda: evaluate_task("racer", "duel-v0", track=[]), "at least one circuit"),
+        (lambda: evaluate_task("racer", "duel-v0", num_races=2), "give races"),
         (lambda: evaluate_task("racer", dataclasses.replace(TASKS["duel-v0"], test=Split("club"))), "list none"),
         (lambda: evaluate_task(1, dataclasses.replace(TASKS["tow-v0"], score=lambda *_: None), races=1), "score of"),
     ],
@@ -203,6 +205,17 @@ def test_a_blind_policy_acts_in_traffic_as_it_does_alone():
     )
     assert np.array_equal(Blind(policy)(in_traffic), policy(alone))
     assert not np.array_equal(policy(in_traffic), policy(alone))
+    assert can_blind(policy) and not can_blind(gt_race_env.load_policy("camera-club"))
+
+
+def test_a_policy_can_be_a_held_out_opponent():
+    rivals = Split("club", ["qrsac-racer"])
+    duel, overtake = (dataclasses.replace(TASKS[name], test=rivals) for name in ("duel-v0", "overtake-v0"))
+    score = evaluate_task("parked", duel, races=1, max_cycles=50)
+    assert list(score.matches) == ["against qrsac-racer"] and score.mean_return.value < -1
+    assert "observation" not in score.overrides  # only the scored driver's own observations count
+    (race,) = run_races("parked", task=overtake, split="test", max_cycles=50)
+    assert [car["driver"] for car in race.results] == ["qrsac-racer"] * 7 + [None]
 
 
 def run(*words):

@@ -124,6 +124,13 @@ def test_teams_show_in_the_names_the_observations_and_the_state():
     assert observations[last][env.observation_layout["traffic_ahead"]].reshape(4, 14)[:, 10].sum() == 1
 
 
+def test_a_whole_side_can_be_left_to_the_training_opponents():
+    env = gt_race_env.parallel_env(task="teams-v0", num_cars=4, bots=4, teams=["red"] * 4 + ["blue"] * 4)
+    env.reset(seed=0)
+    assert env.agents == ["red_0", "red_1", "red_2", "red_3"]
+    assert {car["driver"] for car in env.results() if car["team"] == "blue"} <= set(rivals.TRAINING_RIVALS)
+
+
 def test_options_override_the_tasks_own():
     env = gt_race_env.vector_env(8, task="overtake-v0", track="club", observation="lidar", bots=2, bot_drivers=0.5)
     env.reset(seed=0)

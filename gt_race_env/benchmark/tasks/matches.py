@@ -42,6 +42,10 @@ class Fixture:
         self.task, self.seed = find_task(task), seed
         self.conditions = self.task.conditions(split)
         circuits = checks.as_list(overrides.get("track", self.conditions.circuits))
+        if not circuits:
+            raise RaceError("track must name at least one circuit.")
+        if fixed := {"num_races", "autoreset_mode"}.intersection(overrides):
+            raise RaceError(f"A score sets {min(fixed)} itself. To choose the number of races, give races.")
         self.races = default_races(circuits) if races is None else checks.whole_number("races", races, 1, 10_000)
         self.options = {"task": self.task, "split": split, **overrides, "track": circuits[: self.races]}
         self.overrides = sorted(

@@ -1,7 +1,6 @@
 """What a task is, and how it becomes an env's options."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
@@ -103,8 +102,9 @@ class Task:
         if self.teams:
             cars = checks.whole_number("num_cars", options["num_cars"], 1, MAX_CARS)
             bots = checks.whole_number("bots", options["bots"], 0, MAX_CARS - 1)
-            teams = [self.teams[car * len(self.teams) // cars] for car in range(cars)]
-            names = [f"{team}_{rank}" for team, group in itertools.groupby(teams) for rank, _ in enumerate(group)]
-            teams += ["bots"] * bots
+            teams = [self.teams[car * len(self.teams) // cars] for car in range(cars)] + ["bots"] * bots
+            if checks.is_list(chosen := options.get("teams")) and len(chosen) == len(teams):  # the env refuses others
+                teams = [str(team) for team in chosen]
+            names = [f"{team}_{teams[:car].count(team)}" for car, team in enumerate(teams[:cars])]
             options = {"teams": teams, "car_names": names, "teams_in_state": len(set(teams)) > 1} | options
         return options
