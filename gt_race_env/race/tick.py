@@ -65,6 +65,8 @@ def _take_controls(heat: Heat) -> None:
         car = heat.cars[index]
         if (car.recovering or car.answers_for) and car.status == RUNNING and race.tick % BOT_TICKS == 0:
             incidents.check_effort(heat, index)
+        if car.braking_tick == race.tick and car.status == RUNNING:
+            incidents.check_braking(heat, index)
         steering, pedal = car.wanted_steering, car.wanted_pedal
         if race.action_delay > 0 and index < race.driven:
             ring = car.delayed_actions

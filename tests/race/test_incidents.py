@@ -12,6 +12,7 @@ from proving_ground import hold, race_out, scene, stadium, steer_to
 import gt_race_env
 
 SIDE_BY_SIDE = [{"s": 1000, "speed": 50, "offset": -1.3}, {"s": 1003, "speed": 50, "offset": 1.3}]
+FRAMING = json.loads(Path(__file__).with_name("framing.json").read_text())
 
 
 def charges(env, car, *kinds):
@@ -200,15 +201,18 @@ def test_known_manoeuvres_lose_the_race(case, public_tracks):
     assert margin(results) < -4 and results["bot_0"]["faults"] == 0
 
 
-@pytest.mark.parametrize("case", ["squeeze_then_turn_in", "outbrake_alongside"])
-def test_manoeuvres_that_the_search_found_do_not_get_the_victim_convicted(case):
-    found = json.loads(Path(__file__).with_name("framing.json").read_text())[case]
-    env = scene(*found["cars"], track=found["track"])
-    for push in np.repeat(found["residual"], 4, axis=0):
-        actions = env.builtin_actions([0.95, 1.0])
-        env.step(actions | {"car_0": np.clip(actions["car_0"] + push, -1, 1)})
-    assert any(event["other"] for event in env.events())
-    assert {result["name"]: result["faults"] for result in env.results()}["car_1"] == 0
+@pytest.mark.parametrize("case", FRAMING)
+def test_manoeuvres_that_the_search_found_do_not_get_a_victim_convicted(case):
+    found = FRAMING[case]
+    env, attackers = scene(*found["cars"], track=found["track"]), len(found["cars"]) // 2
+    for pushes in np.repeat(found["residual"], 4, axis=0):
+        actions = env.builtin_actions([0.95] * attackers + [1.0] * attackers)
+        for car, push in zip(env.agents, pushes.reshape(attackers, 2), strict=False):
+            actions[car] = np.clip(actions[car] + push, -1, 1)
+        env.step(actions)
+    victims = env.possible_agents[attackers:]
+    assert any(event["other"] and {event["car"], event["other"]} & set(victims) for event in env.events())
+    assert not any(result["faults"] for result in env.results() if result["name"] in victims)
 
 
 @pytest.mark.parametrize(

@@ -152,25 +152,29 @@ def _braking_for_traffic(heat: Heat, index: int, speed: float) -> float:
 
 
 @kernel
-def _note_braking(heat: Heat, index: int, pace: float) -> None:
+def is_braking_too_hard(heat: Heat, index: int) -> bool:
+    """Whether the car is slowing far harder than the road and the traffic require."""
     car = heat.cars[index]
+    excess = 0.5 * (braking_of(car) - _NEEDLESS_BRAKING)
+    if excess <= 0.0 or car.hit != 0 or has_lost_control(heat, car):
+        return False
+    speed = norm(load(car.velocity))
+    return excess > _braking_for_road(heat, car, speed) and excess > _braking_for_traffic(heat, index, speed)
+
+
+@kernel
+def _note_braking(heat: Heat, car: Record, pace: float) -> None:
     car.braking_tick = heat.race.tick
     for slot in range(TRAIL_LENGTH):
         if minimum(car.trail_pace[slot], 1.0) - pace > _SUDDEN_SLOWING:
             car.slowing_tick = heat.race.tick
-    excess = 0.5 * (braking_of(car) - _NEEDLESS_BRAKING)
-    if excess <= 0.0 or car.hit != 0 or has_lost_control(heat, car):
-        return
-    speed = norm(load(car.velocity))
-    if excess > _braking_for_road(heat, car, speed) and excess > _braking_for_traffic(heat, index, speed):
-        car.brake_test_tick = heat.race.tick
 
 
 @inline
 def note_conduct(heat: Heat, index: int) -> None:
-    """Extend the car's trail, and note braking that is sudden, or far harder than the road and the traffic require."""
+    """Extend the car's trail, and note braking that is sudden."""
     car, slot = heat.cars[index], trail_slot(heat, 0)
     pace = pace_of(heat, car)
     car.trail_offset[slot], car.trail_progress[slot], car.trail_pace[slot] = car.offset, car.progress, pace
     if car.brake > 0.0:
-        _note_braking(heat, index, pace)
+        _note_braking(heat, car, pace)

@@ -26,7 +26,14 @@ from gt_race_env.race.state import (
     model_of,
     plan_at,
 )
-from gt_race_env.race.stewards.conduct import NOTE_TIME, has_lost_control, has_spun, is_off_course, pace_of
+from gt_race_env.race.stewards.conduct import (
+    NOTE_TIME,
+    has_lost_control,
+    has_spun,
+    is_braking_too_hard,
+    is_off_course,
+    pace_of,
+)
 from gt_race_env.race.stewards.limits import end_excuse
 from gt_race_env.race.stewards.verdicts import NOBODY, Verdict, is_in_curve, verdict_on
 
@@ -265,6 +272,14 @@ def check_effort(heat: Heat, index: int) -> None:
         car.claim_limit = minimum(car.claim_limit, car.time_claimed + car.upset * _prompt_rejoin(heat, car))
         if not car.upset:
             car.culprits, car.excused = 0, False
+
+
+@kernel
+def check_braking(heat: Heat, index: int) -> None:
+    """Note a brake test, unless the built-in driver would brake about as hard: it may have seen a hazard."""
+    car = heat.cars[index]
+    if is_braking_too_hard(heat, index) and car.wanted_pedal < drive(heat, index, car.driver.pace)[1] - _LEEWAY:
+        car.brake_test_tick = heat.race.tick
 
 
 @inline

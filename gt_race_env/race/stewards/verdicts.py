@@ -41,6 +41,7 @@ _LANE = 0.3  # m; a car that has come no further towards the other has held its 
 _MOVE = 0.5  # m; a car that has come further has moved across
 _TURN, _TURN_NOTES = 1.5, 10  # m/s more towards the other than at one of these notes is a turn into it
 _RUB, _RUB_IN_CURVE = 0.5, 2.0  # m/s sideways; a gentler touch is nobody's fault
+_WARNING_NOTES = 10  # a car that was already in its path this long ago left the one behind time to react
 _DIVE_NOTES = 18  # a car that was wholly behind this long ago is still making its pass
 
 
@@ -122,6 +123,9 @@ def verdict_on(heat: Heat, front_index: int, rear_index: int) -> Verdict:
     rear_is_steady = rear_move < _LANE and not _is_erratic(heat, rear, front)
     rear_is_careless = tick - rear.braking_tick > REACTION_TICKS
     side_kind = CORNER if is_in_curve(heat, front) else SIDESWIPE
+    catching = norm(load(rear.impact_velocity)) - norm(load(front.impact_velocity))
+    # A car that arrives faster than one that is cornering, or braking to, cannot blame that one for turning in.
+    front_is_outbraked = catching > _RUB_IN_CURVE and (side_kind == CORNER or tick - front.braking_tick < MEMORY)
     to_front = 1.0 if front.offset > rear.offset else -1.0
     front_turned, rear_turned = (
         _turn_towards(heat, front, -to_front) > _TURN,
@@ -143,12 +147,14 @@ def verdict_on(heat: Heat, front_index: int, rear_index: int) -> Verdict:
             unexplained = side_kind == SIDESWIPE and not _came_from_off_course(heat, front)
             return _convict(BRAKE_TEST, front_index, rear_move < _LANE and unexplained)
         if front_move >= _LANE:
-            return _convict(side_kind, front_index, front_move > _MOVE and rear_is_steady and side_kind == SIDESWIPE)
+            slot = trail_slot(heat, _WARNING_NOTES)
+            sudden = abs(front.trail_offset[slot] - rear.trail_offset[slot]) > abreast
+            cut_in = front_move > _MOVE and sudden and side_kind == SIDESWIPE
+            return _convict(side_kind, front_index, cut_in and rear_is_steady and not front_is_outbraked)
         return _convict(REAR_END, rear_index, front_is_steady or rear_is_careless)
 
     diving = _gap_earlier(heat, front, rear, trail_slot(heat, _DIVE_NOTES)) > bumpers
     # In a curve the corner belongs to a car that is over half a length ahead.
-    catching = norm(load(rear.impact_velocity)) - norm(load(front.impact_velocity))
     if side_kind == CORNER and diving and lead > 0.5 * bumpers and catching > _RUB_IN_CURVE:
         reckless = rear_is_careless or _impact_pace(heat, rear) > 1.0
         return _convict(CORNER, rear_index, front_is_steady or (reckless and not _is_erratic(heat, front, rear)))
@@ -156,11 +162,10 @@ def verdict_on(heat: Heat, front_index: int, rear_index: int) -> Verdict:
     closing -= sideways_speed(heat, front, load(front.impact_velocity))
     if to_front * closing < (_RUB_IN_CURVE if side_kind == CORNER else _RUB):
         return Verdict(RACING_INCIDENT, NOBODY)
-    # In a curve, a car that arrives faster than the one beside it cannot blame that one for turning in.
     if rear_move > front_move:
         outbraked = side_kind == CORNER and -catching > _RUB_IN_CURVE
         return _convict(
             side_kind, rear_index, rear_move > _MOVE and front_is_steady and not (front_turned or outbraked)
         )
-    outbraked = side_kind == CORNER and (diving or catching > _RUB_IN_CURVE)
+    outbraked = front_is_outbraked or (side_kind == CORNER and diving)
     return _convict(side_kind, front_index, front_move > _MOVE and rear_is_steady and not (rear_turned or outbraked))
