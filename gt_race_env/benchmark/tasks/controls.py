@@ -1,7 +1,7 @@
 """Drivers that show what a task needs: one that sees nothing, one that sees no cars, and a convoy that tows."""
 
 import contextlib
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Blind:
         return self._policy.step(observations, memory)
 
 
-def can_blind(driver: Any) -> bool:
+def can_blind(driver: Any) -> TypeGuard[Policy]:
     """Whether it is a policy whose view of the cars can be erased, as that in an image or a lidar's ranges cannot."""
     if not isinstance(driver, Policy) or driver.observation_spec is None:
         return False
