@@ -103,7 +103,7 @@ class Task:
             cars = checks.whole_number("num_cars", options["num_cars"], 1, MAX_CARS)
             bots = checks.whole_number("bots", options["bots"], 0, MAX_CARS - 1)
             teams = [self.teams[car * len(self.teams) // cars] for car in range(cars)] + ["bots"] * bots
-            if checks.is_list(chosen := options.get("teams", ())) and len(chosen) == len(teams):  # the env refuses others
+            if checks.is_list(chosen := options.get("teams", ())) and len(chosen) == len(teams):  # else it is refused
                 teams = [str(team) for team in chosen]
             names = [f"{team}_{teams[:car].count(team)}" for car, team in enumerate(teams[:cars])]
             options = {"teams": teams, "car_names": names, "teams_in_state": len(set(teams)) > 1} | options
