@@ -169,7 +169,7 @@ def _has_character(plot: Plot, recipe: Recipe) -> bool:
     slow = (plot.radius < SLOW[1]) & (np.abs(plot.turn) > math.radians(70.0))
     fast = (plot.radius > FAST[0]) & (np.abs(plot.turn) > math.radians(30.0))
     big_enough = len(plot.points) >= recipe.bends[0] and plot.length >= recipe.lap[0]
-    return big_enough and slow.sum() >= 2 and fast.sum() >= 1
+    return bool(big_enough and slow.sum() >= 2 and fast.sum() >= 1)
 
 
 def draw_plot(random: Random, recipe: Recipe) -> Plot:
