@@ -15,7 +15,7 @@ from gt_race_env.core.bots import Bots, OnStep
 from gt_race_env.core.conditions import Conditions
 from gt_race_env.core.controller import Memories
 from gt_race_env.core.monitor import Monitor
-from gt_race_env.core.options import Options, check_max_cycles, read_teams, rewards_by_car
+from gt_race_env.core.options import Options, read_teams, rewards_by_car
 from gt_race_env.core.rehearsal import rehearsed_actions
 from gt_race_env.core.reporter import Reporter, Transition
 from gt_race_env.core.reset_options import ResetRequest, read_reset_options, read_tracks
@@ -49,6 +49,8 @@ class Snapshot(NamedTuple):
 
 
 class RaceBatch:
+    """Races with the same options. It joins the simulation to what starts, drives, observes and rewards its cars."""
+
     def __init__(self, options: Options, num_races: int = 1, num_threads: int = 1) -> None:
         self.options, self.driven, self.mix = options, int(options.num_cars), Mix(options)
         self.actions: Actions = CONTINUOUS if options.continuous_actions else DISCRETE
@@ -72,7 +74,7 @@ class RaceBatch:
         self._started = False
         self._seeded = False  # by the caller
         self._just_ended: dict[int, RaceCopy] = {}  # the races that ended in the latest step, and have started again
-        self._full_pace, self._max_cycles = np.ones(self.driven), options.max_cycles
+        self._full_pace = np.ones(self.driven)
         self._watch()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -85,7 +87,7 @@ class RaceBatch:
             self.monitor.on_start()
         if not self._seeded:
             # Wrappers make their batches by copying one env, which would otherwise all draw the same races.
-            self._generators = self._generators and seeds.seeded(None, self.num_races, [])
+            self._generators = seeds.seeded(None, self.num_races, []) if self._generators else []
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RaceBatch":
         tables = self.simulation.tables
@@ -115,7 +117,7 @@ class RaceBatch:
             raise RuntimeError("The race has not started. Call reset() first.")
 
     def par_time(self, race: int) -> float:
-        """For the first car."""
+        """Return the first car's par lap time, in seconds."""
         return reference_lap(self.simulation.track_of(race), self.simulation.cars_of(race)[0]).time
 
     def step_limit(self, race: int) -> int:
@@ -129,8 +131,7 @@ class RaceBatch:
         return drawn | {"reward": weights} if weights else drawn
 
     def set_max_cycles(self, max_cycles: int | None) -> None:
-        check_max_cycles(max_cycles)
-        self._max_cycles = max_cycles
+        self._change(max_cycles=max_cycles)  # which checks it
         self.starter.set_max_cycles(max_cycles)
 
     def set_restarts(self, restarts: Any) -> None:
@@ -206,9 +207,14 @@ class RaceBatch:
             self.reporter.write_new_episodes(self.simulation, races, transition)
 
     def renew(self, chosen: np.ndarray) -> Transition:
-        """Start the races whose driven cars are all `chosen`, unless some are due to respawn, and respawn those."""
+        """Start the races whose driven cars are all `chosen`, and bring back the chosen cars that are due to respawn.
+
+        A race goes on if its driven cars have all left it and one of them is due to respawn.
+        """
         world = self.world
-        races = (chosen.all(1) & ~world.cars["returning"].any(1)).nonzero()[0]
+        cars = world.cars[:, : self.driven]
+        goes_on = cars["returning"].any(1) & (cars["status"] != RUNNING).all(1)
+        races = (chosen.all(1) & ~goes_on).nonzero()[0]
         if len(races):
             self._restart(races)
         if self.options.respawn:
@@ -273,7 +279,7 @@ class RaceBatch:
         self._bots.controller.memories = copy.deepcopy(snapshot.memories)
         self.simulation.copy_in(snapshot.races)
         self._report_with(self.rewarder)
-        self.set_max_cycles(self._max_cycles)  # a setting of this env, which the snapshot's may not have shared
+        self.starter.set_max_cycles(self.options.max_cycles)  # the snapshot's env may have had another
         self._begin()
 
     def close(self) -> None:
@@ -296,10 +302,8 @@ class RaceBatch:
     def _report_with(self, rewarder: Rewarder) -> None:
         rewarder.use_presets(rewarder.presets_of(self.simulation.tables.tracks))
         opponents = (len(self.names) - self.driven) * self._bots.are_drawn
-        self.rewarder, self.reporter = (
-            rewarder,
-            Reporter(self.observer, rewarder, self.num_races, self.driven, opponents),
-        )
+        self.rewarder = rewarder
+        self.reporter = Reporter(self.observer, rewarder, self.num_races, self.driven, opponents)
 
     def _begin(self) -> None:
         self._started, self._just_ended = True, {}
@@ -331,6 +335,7 @@ class RaceBatch:
         return results
 
     def _setup(self) -> tuple[Any, ...]:
+        """What two envs must have in common for a snapshot of one to suit the other."""
         programme = self.starter.programme
         rules = [programme.rules[name].tolist() for name in programme.rules.dtype.names]
         conditions = [table.tolist() for table in (programme.fields, *programme.conditions)]

@@ -72,7 +72,7 @@ class Bots:
         self.are_drawn = True
 
     def names(self) -> dict[int, str]:
-        """Of the drivers that are not built in, by number."""
+        """Return the names of the drivers that are not built in, by number."""
         return {number: name_of(seat.driver) for number, seat in self.controller.seats.items()}
 
     def describe(self, car: np.void) -> dict[str, Any]:
@@ -127,5 +127,5 @@ class Bots:
 
 
 def _bots_race_on(races: np.ndarray, cars: np.ndarray) -> np.ndarray:
-    """By race. With time left, the driven cars of a race that is over have all left it."""
+    """Return which races still have cars to bring to the flag: `endings.bots_race_on`, for whole arrays."""
     return (races["laps"] > 0) & (races["step"] < races["max_steps"]) & (cars["status"] == RUNNING).any(1)

@@ -14,35 +14,41 @@ from gt_race_env.race.lineup import CONDITIONS, GRIP, MASS, POWER
 from gt_race_env.track.loading import load_track
 from gt_race_env.track.ribbon import Track
 
-MAX_TRACKS = 20_000
+MAX_CHOICES = 20_000
+_PER_CAR = ("mass_scale", "power_scale")  # a draw multiplies each car's own
 
 
 class Conditions:
+    """The checked `vary` option, with one fixed choice for whatever it does not name.
+
+    Attributes:
+        pool: The circuits to draw from, or none if each race keeps its own.
+        fields: The lists of cars to draw from.
+        masses: Each car's own `mass_scale`. `powers` is the same for `power_scale`.
+        table: The distribution of each of `CONDITIONS`, as kernels take it.
+    """
+
     def __init__(self, options: Options, cars: int) -> None:
         self._vary = vary = checks.mapping("vary", options.vary or {}, (*CONDITIONS, "reward"))
         self.pool: list[Track] = list(map(load_track, _choices("track", vary["track"]))) if "track" in vary else []
-        numbers = {track: float(number) for number, track in enumerate(dict.fromkeys(self.pool))}
-        drawn: dict[str, Distribution] = {"track": [numbers[track] for track in self.pool] or [0.0]}
         fields = _choices("car", vary["car"]) if "car" in vary else [options.car]
-        drawn["car"] = list(map(float, range(len(fields))))
+        drawn: dict[str, Distribution] = {"track": _numbers(self.pool), "car": list(map(float, range(len(fields))))}
         for name in CONDITIONS[GRIP:]:
-            per_car = name in ("mass_scale", "power_scale")  # a draw multiplies each car's own
-            drawn[name] = _read_option(name, vary.get(name, 1.0 if per_car else getattr(options, name)))
+            fixed = 1.0 if name in _PER_CAR else getattr(options, name)
+            drawn[name] = _read_option(name, vary.get(name, fixed))
 
         # The cars are built with the most grip, so that none tips over, and each race takes a share of it.
-        self._grip, grips = max(drawn["grip_scale"]), drawn["grip_scale"]
-        shares = [grip / self._grip for grip in grips]
-        drawn["grip_scale"], self.least_grip = Range(*shares) if isinstance(grips, Range) else shares, min(shares)
+        self._grip = max(drawn["grip_scale"])
+        drawn["grip_scale"] = _divided(drawn["grip_scale"], self._grip)
+        self.least_grip = min(drawn["grip_scale"])
         self.fields: list[list[Car]] = [
             [load_car(car).with_grip(self._grip) for car in checks.one_each("car", field, cars, "cars and bots")]
             for field in fields
         ]
-        self.masses, self.powers = (_by_car(name, options, drawn[name], cars) for name in ("mass_scale", "power_scale"))
-        self.noisy, self.table = max(drawn["observation_noise"]) > 0, tabulate(drawn)
-        weights = vary.get("reward", {})
-        if not isinstance(weights, Mapping):
-            raise RaceError(f'"reward" in vary must be a dict with a range or a list for each term, not {weights!r}.')
-        self.reward_weights = {term: _read(f"weight of {term}", weights[term], checks.finite) for term in weights}
+        self.masses, self.powers = (_by_car(name, options, drawn[name], cars) for name in _PER_CAR)
+        self.noisy = max(drawn["observation_noise"]) > 0
+        self.table = tabulate(drawn)
+        self.reward_weights = _read_weights(vary.get("reward", {}))
 
     def of_race(self, race: np.void, track: Track) -> dict[str, Any]:
         """What a race drew for each option that `vary` names, but for the reward."""
@@ -52,9 +58,20 @@ class Conditions:
         return {name: value for name, value in zip(CONDITIONS, values, strict=True) if name in self._vary}
 
 
+def _numbers(pool: list[Track]) -> list[float]:
+    """Each entry's number in the tables of circuits, which begin with the pool and list no circuit twice."""
+    numbers = {track: float(number) for number, track in enumerate(dict.fromkeys(pool))}
+    return [numbers[track] for track in pool] or [0.0]
+
+
+def _divided(distribution: Distribution, divisor: float) -> Distribution:
+    values = [value / divisor for value in distribution]
+    return Range(*values) if isinstance(distribution, Range) else values
+
+
 def _choices(name: str, given: Any) -> list[Any]:
-    if isinstance(given, Mapping) or not 1 <= len(choices := checks.as_list(given)) <= MAX_TRACKS:
-        raise RaceError(f"{name!r} in vary must be a list of 1 to {MAX_TRACKS:,} choices.")
+    if isinstance(given, Mapping) or not 1 <= len(choices := checks.as_list(given)) <= MAX_CHOICES:
+        raise RaceError(f"{name!r} in vary must be a list of 1 to {MAX_CHOICES:,} choices.")
     return choices
 
 
@@ -72,6 +89,12 @@ def _read(name: str, given: Any, check: Callable[[str, Any], float]) -> Distribu
 def _read_option(name: str, given: Any) -> Distribution:
     check: Any = checks.whole_number if name == "action_delay" else checks.number
     return _read(name, given, lambda name, value: check(name, value, *LIMITS[name]))
+
+
+def _read_weights(weights: Any) -> dict[str, Distribution]:
+    if not isinstance(weights, Mapping):
+        raise RaceError(f'"reward" in vary must be a dict with a range or a list for each term, not {weights!r}.')
+    return {term: _read(f"weight of {term}", given, checks.finite) for term, given in weights.items()}
 
 
 def _by_car(name: str, options: Options, drawn: Distribution, cars: int) -> list[float]:

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gt_race_env import checks
 from gt_race_env.core.actions import read_driver_actions
-from gt_race_env.core.drivers import AnyDriver, Control, Driver, Senses, name_of, senses_of
+from gt_race_env.core.drivers import AnyDriver, Control, Driver, name_of, senses_of, usual_senses
 from gt_race_env.core.options import Options
 from gt_race_env.core.reporter import by_car
 from gt_race_env.errors import RaceError
@@ -47,17 +46,14 @@ class Controller:
         cars_of: dict[int, set[int]] = {}
         for driver, its_cars in zip(drivers, cars, strict=True):
             cars_of.setdefault(id(driver), set()).update(its_cars)
-        new = {id(driver): driver for driver in drivers if not isinstance(driver, Style)}
-        seated = {(id(seat.driver), *seat.cars.tolist()): number for number, seat in self.seats.items()}
-        numbers: dict[int, Any] = {}
-        for key, driver in new.items():
-            own = sorted(cars_of[key])
-            block = np.arange(own[0], own[-1] + 1) if isinstance(driver, Driver) else np.array(own)  # a slice, or any
-            numbers[key] = seated.get((key, *block.tolist()), self._next_number)
-            if numbers[key] == self._next_number:
-                self.seats[numbers[key]] = _Seat(driver, block, self._observer(driver, block, sample))
-                self._next_number += 1
-        return [numbers.get(id(driver), driver) for driver in drivers]
+        distinct = {id(driver): driver for driver in drivers if not isinstance(driver, Style)}
+        before = dict(self.seats), self._next_number
+        try:
+            numbers = {key: self._number(driver, sorted(cars_of[key]), sample) for key, driver in distinct.items()}
+        except BaseException:  # one bad driver must not leave the others seated
+            self.seats, self._next_number = before
+            raise
+        return [driver if isinstance(driver, Style) else numbers[id(driver)] for driver in drivers]
 
     def keep_only(self, numbers: set[int]) -> None:
         """Let the other drivers go."""
@@ -71,41 +67,68 @@ class Controller:
         `usual` is what the env's own observer has just seen, if that is at hand.
         """
         seen, actions = {self._usual: usual}, np.zeros((*holders.shape, 2), np.float32)
-        if self._controls and not world.races["step"].any():
+        if self._controls and not world.races["step"].any():  # scripted drivers start again when all races do
             self._controls = {}
         for number, (driver, cars, observer) in self.seats.items():
             held = holders.take(cars, 1) == number
-            (races, columns), rows = held.nonzero(), held.ravel()
+            races, columns = held.nonzero()
             if not len(races):
                 continue
             if observer is not None and seen.get(observer) is None:
                 seen[observer] = by_car(observer.observe(world))
             observations = None if observer is None else seen[observer]
             if isinstance(driver, Driver):
-                if number not in self._controls:
-                    self._controls[number] = driver.start(env, slice(int(cars[0]), int(cars[-1]) + 1))
-                chosen = _checked(self._controls[number](observations), len(rows), driver)[rows]
+                chosen = self._ask_scripted(number, env, observations, held)
             elif getattr(driver, "memory_size", 0):
-                if number not in self.memories:
-                    self.memories[number] = np.zeros((*held.shape, driver.memory_size), np.float32)
-                memory = self.memories[number]
-                memory[world.cars["first_step"].take(cars, 1) == world.races["step"][:, None]] = 0
-                chosen, remembered = driver.step(_rows_of(observations, rows), memory[held])
-                chosen = _checked(chosen, len(races), driver)
-                memory[held] = np.where(world.races["over"][races, None], memory[held], remembered)
+                chosen = self._ask_recurrent(number, world, observations, held)
             else:
-                chosen = _checked(driver(_rows_of(observations, rows)), len(races), driver)
+                chosen = _checked(driver(_rows_of(observations, held)), len(races), driver)
             actions[races, cars[columns]] = chosen
         return np.minimum(np.maximum(actions, -1), 1)  # quicker than clip
 
+    # In these two, `held` marks the driver's cars by race, among those of its seat.
+
+    def _ask_scripted(self, number: int, env: Any, observations: Any, held: np.ndarray) -> np.ndarray:
+        """It acts for all the cars of its seat in every race, and only some of those actions are used."""
+        driver, cars, _ = self.seats[number]
+        if number not in self._controls:
+            self._controls[number] = driver.start(env, slice(int(cars[0]), int(cars[-1]) + 1))
+        return _checked(self._controls[number](observations), held.size, driver)[held.ravel()]
+
+    def _ask_recurrent(self, number: int, world: World, observations: Any, held: np.ndarray) -> np.ndarray:
+        """A car's memory is zero as its episode begins, and stays as it is once its race is over."""
+        (driver, cars, _), races = self.seats[number], held.nonzero()[0]
+        if number not in self.memories:
+            self.memories[number] = np.zeros((*held.shape, driver.memory_size), np.float32)
+        memory = self.memories[number]
+        memory[world.cars["first_step"].take(cars, 1) == world.races["step"][:, None]] = 0
+        actions, remembered = driver.step(_rows_of(observations, held), memory[held])
+        actions = _checked(actions, len(races), driver)
+        memory[held] = np.where(world.races["over"][races, None], memory[held], remembered)
+        return actions
+
+    def _number(self, driver: AnyDriver, cars: list[int], sample: World) -> int:
+        """Return the number of this driver's seat in these cars, which is made if it has none."""
+        if isinstance(driver, Driver):  # it is given its cars as a slice
+            cars = list(range(cars[0], cars[-1] + 1))
+        for number, seat in self.seats.items():
+            if seat.driver is driver and seat.cars.tolist() == cars:
+                return number
+        number, indices = self._next_number, np.array(cars)
+        self.seats[number] = _Seat(driver, indices, self._observer(driver, indices, sample))
+        self._next_number += 1
+        return number
+
     def _observer(self, driver: AnyDriver, cars: np.ndarray, sample: World) -> Observer | None:
-        """Drivers that see the same from the same cars share one."""
-        options, usual = self._options, checks.as_list(self._options.observation)
-        if (senses := senses_of(driver, Senses(usual, dict(options.observation_options or {})))) is None:
+        """Return what observes for a driver. Those that see the same from the same cars share one."""
+        options, usual = self._options, usual_senses(self._options)
+        if (senses := senses_of(driver, usual)) is None:
             return None
         if senses.decision_hz not in (None, options.decision_hz):
             raise RaceError(f"Driver {name_of(driver)} needs an env with decision_hz={senses.decision_hz}.")
-        functions = {custom.CUSTOM_PREFIX + custom.name_of(group): group for group in usual if callable(group)}
+        functions = {
+            custom.CUSTOM_PREFIX + custom.name_of(group): group for group in usual.observation if callable(group)
+        }
         groups = [functions.get(str(group), group) for group in senses.observation]  # a file can only name a function
         noisy = self._usual is not None and self._usual.noisy
         try:
@@ -121,7 +144,8 @@ class Controller:
         return next((other for other in others if other and list(other.groups.values()) == wanted), observer)
 
 
-def _rows_of(observations: Any, rows: np.ndarray) -> Any:
+def _rows_of(observations: Any, held: np.ndarray) -> Any:
+    rows = held.ravel()
     if isinstance(observations, Mapping):
         return {name: part.compress(rows, 0) for name, part in observations.items()}
     return observations.compress(rows, 0)

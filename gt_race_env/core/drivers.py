@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from gt_race_env import checks
 from gt_race_env.core.options import Options
 from gt_race_env.errors import RaceError
 from gt_race_env.policy import Policy, load_policy
@@ -82,6 +83,19 @@ def name_of(driver: AnyDriver) -> str:
         name = next((name for name, style in STYLES.items() if style[1:] == driver[1:]), BUILT_IN)
         return name if driver.pace == 1 else f"{name}:{driver.pace:g}"
     return str(getattr(driver, "name", None) or getattr(driver, "__name__", type(driver).__name__))
+
+
+def label_of(driver: Any) -> str:
+    """What to call a driver, or a list of them, as the user described it."""
+    if checks.is_list(driver) and not isinstance(driver, Style):
+        return ", ".join(map(label_of, driver))
+    is_object = callable(driver) or isinstance(driver, Style | Driver) or hasattr(driver, "memory_size")
+    return name_of(driver) if is_object else str(driver)
+
+
+def usual_senses(options: Options) -> Senses:
+    """What the driven cars of an env with these options see."""
+    return Senses(checks.as_list(options.observation), dict(options.observation_options or {}))
 
 
 def senses_of(driver: AnyDriver, usual: Senses) -> Senses | None:

@@ -19,6 +19,8 @@ MOST_WEIGHT = 1e9
 
 
 class Mix:
+    """The `start` or `scenario` option, checked. `names` has those of its starts, and `car_names` the whole field's."""
+
     def __init__(self, options: Options) -> None:
         self._driven, self._bots = int(options.num_cars), int(options.bots)
         start: Any = options.start

@@ -39,6 +39,6 @@ def rewound_on_error(generators: Generators) -> Iterator[None]:
     states = states_of(generators)
     try:
         yield
-    except ValueError:
+    except BaseException:  # a user's start function may raise anything
         set_states(generators, states)
         raise

@@ -24,9 +24,12 @@ from gt_race_env.track.ribbon import Track
 EPISODE_SECONDS = 150.0  # with no chequered flag
 _PAR_LAPS_ALLOWED = 3.0  # per lap, in the default time limit
 _SPARE_SECONDS = 60.0
+_MOST_TRIES = 10  # for a start function to return placements that fit
 
 
 class Starter:
+    """Keeps the `programme` from which races draw, and turns what a reset asks for into orders for `start_races`."""
+
     def __init__(
         self, options: Options, mix: Mix, conditions: Conditions, simulation: Simulation, teams: Sequence[Any]
     ) -> None:
@@ -63,7 +66,7 @@ class Starter:
         return math.ceil(seconds * self._options.decision_hz)
 
     def set_max_cycles(self, max_cycles: int | None) -> None:
-        """It also holds for the races that are under way."""
+        """Set the time limit, also in the races that are under way."""
         self._max_cycles, self._tables = max_cycles, self._simulation.tables
         self.programme = self.programme._replace(**self._circuit_tables(self._tables))
         races = self._simulation.world.races
@@ -78,17 +81,16 @@ class Starter:
         self.programme = self.programme._replace(members=members)
 
     def check_restarts(self, programme: Programme, tables: TrackTables) -> None:
-        """Refuse a bad one now, rather than whenever training happens to draw it."""
+        """Refuse a situation that does not fit now, rather than whenever training happens to draw it."""
         for circuit, track in enumerate(tables.tracks if len(programme.restarts) else ()):
             for field in range(len(programme.fields)):
                 orders = USUAL_ORDER.repeat(len(programme.restarts))
                 orders["circuit"], orders["field"] = circuit, field
                 orders["formation"], orders["size"] = GIVEN, programme.restart_sizes
                 start_races(self._simulation.blank(len(orders), tables), programme, orders, programme.restarts)
-                for number in np.flatnonzero(orders["blocked"] >= 0):
-                    raise RaceError(
-                        f"restarts[{number}] does not fit on {track.name!r}. {self._overlap(orders[number])}"
-                    )
+                if blocked := _blocked(orders):
+                    overlap = self._overlap(orders[blocked[0]])
+                    raise RaceError(f"restarts[{blocked[0]}] does not fit on {track.name!r}. {overlap}")
 
     def sample(self) -> World:
         """A full grid, on which observations can be tried."""
@@ -114,11 +116,18 @@ class Starter:
             orders["circuit"] = circuits
         for number, each in enumerate(asked):
             self._fill_in(orders[number], spots[number], each, tables)
-        for number in np.flatnonzero(orders["formation"] == DRAW).tolist() if self._function else ():
-            spots[number] = self._call_function(orders[number], tables, generators[number])
-        start_races(world, programme, orders, spots)
-        if (asked or self._function) and orders["blocked"].max() >= 0:
-            raise RaceError(self._overlap(orders[orders["blocked"].argmax()]))
+        to_place = np.flatnonzero(orders["formation"] == DRAW).tolist() if self._function else []
+        # A function that draws its placements may overlap two cars once in many thousand starts, as in a hairpin.
+        for tries_left in reversed(range(_MOST_TRIES)):
+            for number in to_place:
+                spots[number] = self._call_function(orders[number], tables, generators[number])
+            start_races(world, programme, orders, spots)
+            blocked = _blocked(orders) if asked or to_place else []
+            if not blocked:
+                break
+            if not tries_left or not set(blocked) <= set(to_place):
+                raise RaceError(self._overlap(orders[blocked[0]]))
+            to_place, orders["blocked"], world = blocked, -1, self._simulation.blank(len(orders), tables)
         self.programme, self._tables = programme, tables
         return world
 
@@ -156,3 +165,8 @@ class Starter:
         names = self._mix.car_names
         obstacle = names[order["blocker"]] if order["blocker"] >= 0 else "the wall, or lies beyond it"
         return f"The placement of {names[order['blocked']]} overlaps {obstacle}. Change its s or offset."
+
+
+def _blocked(orders: np.ndarray) -> list[int]:
+    """The numbers of the orders whose placements put a car inside another or a wall."""
+    return np.flatnonzero(orders["blocked"] >= 0).tolist()

@@ -14,7 +14,7 @@ import gymnasium
 import numpy as np
 
 from gt_race_env import checks
-from gt_race_env.core.drivers import BUILT_IN, Random, load_drivers, name_of
+from gt_race_env.core.drivers import BUILT_IN, Random, label_of, load_drivers
 from gt_race_env.core.options import VectorOptions, read_options
 from gt_race_env.envs.vector import VectorRaces, vector_env
 from gt_race_env.errors import RaceError
@@ -63,7 +63,7 @@ def write_dataset(
     checks.whole_number("seed", seed, 0, 2**62)
     with _env(num_races, options) as env, naming(target):
         given = checks.one_each("drivers", drivers, env.batch.driven, "driven cars")
-        loaded, names = load_drivers(given), [each if isinstance(each, str) else _describe(each) for each in given]
+        loaded, names = load_drivers(given), list(map(label_of, given))
         target.parent.mkdir(parents=True, exist_ok=True)
         # Minari writes in place, so this is made in a hidden folder, which it does not list, and then moved.
         with tempfile.TemporaryDirectory(prefix=".gt-race-", dir=target.parent) as scratch:
@@ -123,7 +123,7 @@ def _env(num_races: int, options: dict[str, Any]) -> contextlib.closing[VectorRa
 
 
 def _episodes(env: VectorRaces, drivers: list[Any], seed: int, first: int, num_races: int) -> Iterator[_Episode]:
-    """Those of one batch, which begins with race number `first`."""
+    """Run the batch of races that begins with number `first`, and yield each car's episodes."""
 
     def state(observations: Any, infos: dict[str, Any]) -> dict[str, Any]:
         return {"observations": observations, "infos": {key: infos[key] for key in env.batch.reporter.info_keys}}
@@ -196,10 +196,6 @@ def _as_json(options: dict[str, Any]) -> dict[str, Any] | None:
         return json.loads(json.dumps(options))
     except TypeError:
         return None
-
-
-def _describe(driver: Any) -> str:
-    return name_of(driver) if callable(driver) or hasattr(driver, "start") else str(driver)
 
 
 def _each(function: Callable[..., np.ndarray], *trees: Any) -> Any:

@@ -17,9 +17,11 @@ SLOWEST_PACE = 1 / 3  # of par speed
 _RUN_UP = (400.0, 900.0)  # m from the start to the line
 _START_LANE = 0.5  # of the room to the edge
 _START_PACE = (0.6, 0.8)  # of the safe speed
-_ALONE: dict[str, Any] = {"num_cars": 1, "bots": 0, "team_reward": 0.0, "split": "train"} | dict.fromkeys(
-    ("task", "scenario", "restarts", "bot_drivers", "bot_population", "teams")
-)
+_ALONE: dict[str, Any] = {
+    **{"num_cars": 1, "bots": 0, "team_reward": 0.0, "zero_sum": False, "split": "train"},
+    **dict.fromkeys(("task", "scenario", "restarts", "bot_drivers", "bot_population")),
+    **dict.fromkeys(("car_names", "teams", "reward_by_team")),
+}
 
 
 class TimeTrial(NamedTuple):

@@ -144,6 +144,16 @@ def test_a_plain_reset_brings_a_gymnasium_car_back_into_its_race():
     assert env.telemetry()["time"][0] == 0
 
 
+def test_a_mask_over_a_car_that_still_races_starts_its_race_though_another_is_due_to_respawn():
+    env = gt_race_env.vector_env(1, num_cars=2, respawn=True, autoreset_mode="Disabled", **CRASHING)
+    env.reset(seed=0)
+    while not env.step(veering(2))[4]["respawn"].any():
+        pass
+    assert env.telemetry()["running"].tolist() == [False, True]
+    env.reset(options={"reset_mask": [True, True]})
+    assert env.telemetry()["time"].tolist() == [0, 0]
+
+
 def test_the_runner_brings_cars_back():
     (race,) = run_races("random", num_cars=2, bots=1, respawn=True, laps=None, max_cycles=100, **CRASHING)
     assert race.result("bot_0")["race_time"] == pytest.approx(10)

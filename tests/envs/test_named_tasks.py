@@ -131,6 +131,12 @@ def test_a_whole_side_can_be_left_to_the_training_opponents():
     assert {car["driver"] for car in env.results() if car["team"] == "blue"} <= set(rivals.TRAINING_RIVALS)
 
 
+def test_bots_draw_from_the_members_of_a_field_of_opponents():
+    env = gt_race_env.parallel_env(task="grand_prix-v0", num_cars=1, bots=19, track="club")
+    env.reset(seed=0)
+    assert {car["driver"] for car in env.results()} == {None, *rivals.TRAINING_RIVALS}
+
+
 def test_options_override_the_tasks_own():
     env = gt_race_env.vector_env(8, task="overtake-v0", track="club", observation="lidar", bots=2, bot_drivers=0.5)
     env.reset(seed=0)

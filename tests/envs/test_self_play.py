@@ -52,6 +52,29 @@ def test_a_start_function_places_every_start_on_the_circuit_that_was_drawn(mode)
     assert env.scenario_names == ("at_half_distance",) and len(set(env.tracks)) == 2
 
 
+def sometimes_overlapping(track, count, random):
+    return [{"s": 100.0}, {"s": random.uniform(100.0, 115.0)}]  # a car is over 4 m long
+
+
+def test_a_start_function_is_called_again_if_its_cars_overlap():
+    env = batch(20, num_cars=2, start=sometimes_overlapping)
+    places = by_race(env, "s")
+    assert (np.diff(places) > 4).all()
+    alone = gt_race_env.parallel_env(num_cars=2, start=sometimes_overlapping, track="club")
+    for race in range(20):
+        alone.reset(seed=race)
+        assert_equal(alone.telemetry()["s"], places[race])
+
+
+def test_an_error_in_a_start_function_uses_up_no_draws():
+    places = [100.0]
+    env = batch(1, start=lambda track, count, random: [{"s": random.random() + places.pop()}])
+    before = env.np_random.bit_generator.state
+    with pytest.raises(IndexError):
+        env.reset()
+    assert env.np_random.bit_generator.state == before
+
+
 VARY = {
     "track": ["club", "oval", "oval"],
     "car": ["gt3", "road"],
@@ -193,6 +216,14 @@ def test_a_league_does_not_keep_the_drivers_that_it_has_dropped():
         env.set_opponents([Counting(str(generation), 0.0)])
         coast(env), coast(env)
     assert sorted(env.batch._bots.names().values()) == ["8", "9"]
+
+
+def test_a_population_that_is_refused_leaves_none_of_its_drivers_behind():
+    env, hurried = batch(2, bots=1), Counting("hurried", 0.0)
+    hurried.observation_spec = {"decision_hz": 20}
+    with pytest.raises(RaceError, match="decision_hz=20"):
+        env.set_opponents([Counting("sound", 0.0), hurried])
+    assert not env.batch._bots.names()
 
 
 @pytest.mark.parametrize(

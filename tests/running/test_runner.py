@@ -65,6 +65,12 @@ def test_a_time_trial_is_of_flying_laps_alone_whatever_the_training_options():
         assert trial.score == pytest.approx(race.par_time / flying, abs=0.002)
 
 
+def test_a_time_trial_ignores_names_and_the_sharing_of_rewards():
+    duel = {"num_cars": 2, "car_names": ["a", "b"], "teams": [0, 1], "reward_by_team": {0: "sparse"}, "zero_sum": True}
+    (trial,) = time_trials(0.8, 1, laps=1, track="club", reward="progress", **duel)
+    assert 400 < trial.total_reward - gt_race_env.load_track("club").length < 910  # the run-up
+
+
 def test_an_env_that_would_never_end_is_refused():
     with pytest.raises(RaceError, match="Disabled"):
         drive(gt_race_env.vector_env(track="club"), "racer")

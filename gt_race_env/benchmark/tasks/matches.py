@@ -1,21 +1,22 @@
 """Who drives which car when a task is scored, and running those races."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gt_race_env import checks
-from gt_race_env.core.drivers import AnyDriver, load_drivers, name_of
+from gt_race_env.core.drivers import AnyDriver, label_of, load_drivers
 from gt_race_env.core.options import VectorOptions, read_options
 from gt_race_env.core.tasks.base import Task
 from gt_race_env.core.tasks.definitions import find_task
 from gt_race_env.errors import RaceError
 from gt_race_env.race.results import Race
-from gt_race_env.race.styles import Style
 from gt_race_env.running import run_races
 
+_LEAST_RACES = 32
 _WATCHING = ("num_threads", "record", "render_mode")  # these change no race
 
 
@@ -29,7 +30,7 @@ class Match(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Each is by race."""
+    """A match's results, each with a value for every race."""
 
     scores: np.ndarray
     returns: np.ndarray  # the mean over the scored cars
@@ -64,7 +65,7 @@ class Fixture:
         return len(self.sides[0]) < self.settled.num_cars
 
     def matches(self, driver: AnyDriver) -> list[Match]:
-        """Those that make up the task's score."""
+        """Return the matches that make up the driver's score."""
         if not self.has_rival_cars:
             return [Match("all", [driver] * self.settled.num_cars, self.sides[0])]
         if not self.conditions.opponents:
@@ -105,7 +106,7 @@ class Fixture:
         return self.options if match.bots is None else self.options | {"bot_population": [match.bots]}
 
     def play(self, match: Match) -> Outcome:
-        """Races that have been run for another side are not run again."""
+        """Run and score a match. Races that have been run for another side are not run again."""
         key = tuple(map(id, [*match.drivers, match.bots]))
         if key not in self._raced:  # the match is kept too, so that no id is used again
             self._raced[key] = match, run_races(match.drivers, self.races, seed=self.seed, **self.options_for(match))
@@ -121,12 +122,5 @@ class Fixture:
 
 
 def default_races(circuits: Sequence[Any]) -> int:
-    """As many on each circuit, and at least 32 in all."""
-    return -(-32 // len(circuits)) * len(circuits)
-
-
-def label_of(driver: Any) -> str:
-    """What to call a driver, or a list of them, as the user described it."""
-    if checks.is_list(driver) and not isinstance(driver, Style):
-        return ", ".join(map(label_of, driver))
-    return name_of(driver) if callable(driver) or hasattr(driver, "observation_spec") else str(driver)
+    """Return the fewest races that are enough for a score, with as many on each circuit."""
+    return math.ceil(_LEAST_RACES / len(circuits)) * len(circuits)

@@ -9,8 +9,8 @@ import numpy as np
 
 from gt_race_env import checks
 from gt_race_env.benchmark.suite.statistics import Estimate, estimate
-from gt_race_env.benchmark.tasks.matches import Fixture, Outcome, label_of
-from gt_race_env.core.drivers import AnyDriver, Senses, load_drivers, senses_of
+from gt_race_env.benchmark.tasks.matches import Fixture, Outcome
+from gt_race_env.core.drivers import AnyDriver, Senses, label_of, load_drivers, senses_of, usual_senses
 from gt_race_env.core.options import Options
 from gt_race_env.core.tasks.base import Task
 from gt_race_env.errors import RaceError
@@ -149,7 +149,7 @@ def _overrides(fixture: Fixture, drivers: list[AnyDriver]) -> list[str]:
 
 def _sees_more(driver: AnyDriver, options: Options) -> bool:
     """Whether a driver brings observations of its own that are not among the task's."""
-    usual = Senses(checks.as_list(options.observation), dict(options.observation_options or {}))
+    usual = usual_senses(options)
     senses = senses_of(driver, usual)
     return senses is not None and not all(group in _groups(usual) for group in _groups(senses))
 

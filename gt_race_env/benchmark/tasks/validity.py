@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from gt_race_env.benchmark.tasks.controls import Blind, Convoy, OpenLoop, can_blind
-from gt_race_env.benchmark.tasks.matches import Fixture, label_of
+from gt_race_env.benchmark.tasks.matches import Fixture
 from gt_race_env.benchmark.tasks.scoring import TaskScore, evaluate_task
-from gt_race_env.core.drivers import load_drivers
+from gt_race_env.core.drivers import label_of, load_drivers
 from gt_race_env.core.tasks.base import Task
 from gt_race_env.core.tasks.definitions import TOW, find_task
 from gt_race_env.envs.vector import vector_env

@@ -98,7 +98,8 @@ class Task:
         if isinstance(given := overrides.get("vary") or {}, Mapping):  # the env refuses anything else
             options["vary"] = {**vary, **given} or None
         if options["bots"] and conditions.opponents and options.get("bot_drivers") is None:
-            options.setdefault("bot_population", list(conditions.opponents))
+            drivers = [driver for entry in conditions.opponents for driver in checks.as_list(entry)]
+            options.setdefault("bot_population", drivers)
         if self.teams:
             cars = checks.whole_number("num_cars", options["num_cars"], 1, MAX_CARS)
             bots = checks.whole_number("bots", options["bots"], 0, MAX_CARS - 1)
