@@ -23,6 +23,7 @@ def dataset(
     races: Annotated[int, typer.Option(min=1, max=MAX_RACES, help="Each gives an episode for each car.")] = 100,
     seed: Annotated[int, typer.Option(min=0, help="The first race's seed.")] = 0,
     task: Annotated[str | None, typer.Option(help="A named task, such as duel-v0.")] = None,
+    split: Annotated[str | None, typer.Option(help="The task's conditions: train (the default) or test.")] = None,
     discrete: Annotated[bool, typer.Option("--discrete", help="Drive with, and store, discrete actions.")] = False,
     track: Annotated[str | None, typer.Option(help=TRACK_HELP)] = None,
     cars: Annotated[int | None, typer.Option(min=1, max=MAX_CARS, help="How many cars are recorded.")] = None,
@@ -31,7 +32,8 @@ def dataset(
     steps: Annotated[int | None, typer.Option(min=1, help="The time limit of a race, in steps.")] = None,
 ) -> None:
     """Write a Minari dataset of any drivers' races, with reference scores."""
-    given = {"task": task, "track": track, "num_cars": cars, "bots": bots, "laps": laps, "max_cycles": steps}
+    given: dict[str, object] = {"task": task, "split": split, "track": track}
+    given |= {"num_cars": cars, "bots": bots, "laps": laps, "max_cycles": steps}
     options = {name: value for name, value in given.items() if value is not None}
     options |= {"continuous_actions": False} if discrete else {}
     drivers, count = driver or ["builtin"], read_options(VectorOptions, **options).num_cars

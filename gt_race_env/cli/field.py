@@ -38,17 +38,23 @@ def read_seats(drivers: list[str], count: int) -> list[Seat]:
     return list(itertools.islice(itertools.cycle(map(_seat, texts, load_drivers(texts))), count))
 
 
-def read_task_seats(fixture: Fixture, drivers: list[str]) -> list[Seat]:
-    """The first driver in the scored cars and the rest in the others, or all in turn if all the cars are scored."""
+def read_task_seats(fixture: Fixture, drivers: list[str]) -> tuple[list[Seat], dict[str, Any]]:
+    """The seats and the env's options. The first driver takes the scored cars, and the rest replace the opponents.
+
+    Where there are no opponents, the cars take all the drivers in turn.
+    """
     count, scored, opponents = fixture.settled.num_cars, fixture.sides[0], fixture.conditions.opponents
-    if len(drivers) > count:
-        raise RaceError(f"There are {len(drivers)} drivers for the {count} driven car(s) of {fixture.task.name}.")
-    drivers = drivers or [BUILT_IN]
+    drivers, options = drivers or [BUILT_IN], fixture.options
+    if fixture.settled.bots and not fixture.has_rival_cars and len(drivers) > 1:
+        drivers, options = drivers[:1], options | {"bot_population": drivers[1:]}
+    most = 1 + count - len(scored) if fixture.has_rival_cars else count
+    if len(drivers) > most:
+        raise RaceError(f"There are {len(drivers)} drivers, but {fixture.task.name} has room for {most}.")
     if not fixture.has_rival_cars:
-        return read_seats(drivers, count)
+        return read_seats(drivers, count), options
     others = drivers[1:] or checks.as_list(opponents[fixture.seed % len(opponents)] if opponents else BUILT_IN)
     (own,), rest = read_seats(drivers[:1], 1), iter(read_seats(others, max(count, len(others))))
-    return [own if car in scored else next(rest) for car in range(count)]
+    return [own if car in scored else next(rest) for car in range(count)], options
 
 
 def decision_hz(seats: list[Seat], default: int) -> int:

@@ -68,7 +68,7 @@ def race(
     laps: Annotated[int, typer.Option(min=1, max=MAX_LAPS, help="Laps to the chequered flag.")] = 3,
     seed: Annotated[int, typer.Option(min=0, help="Shuffles the grid, and picks a task's circuit.")] = 0,
     car: Annotated[list[str] | None, typer.Option(help=_CAR_HELP)] = None,
-    start: Annotated[str, typer.Option(help="grid, rolling or spread.")] = "grid",
+    start: Annotated[str, typer.Option(help="grid, rolling, pack or spread.")] = "grid",
     driver: Annotated[list[str] | None, typer.Option(help=_DRIVER_HELP)] = None,
     record: Annotated[Path | None, typer.Option(help="Record to this file, for gt-race replay and plot.")] = None,
     force: ForceOption = False,
@@ -80,7 +80,7 @@ def race(
     if record is not None and record.expanduser().is_file() and not force:
         raise RaceError(f"{record} exists. Choose another --record, or replace it with --force.")
     keyboard, circuit = Keyboard(), reversed_name(track) if reverse else track
-    start = checks.choice("start", start.lower(), ("grid", "rolling", "spread"))
+    start = checks.choice("start", start.lower(), ("grid", "rolling", "pack", "spread"))
     fixture = None
     if task is None:
         if split is not None:
@@ -95,7 +95,7 @@ def race(
         asked = {"track": circuit, "cars": cars, "laps": laps, "start": start}
         changes = {"num_cars" if name == "cars" else name: asked[name] for name in asked if was_given(context, name)}
         fixture = _task_fixture(task, split or "test", seed, changes, car)
-        seats, options = read_task_seats(fixture, driver or []), fixture.options
+        seats, options = read_task_seats(fixture, driver or [])
         seats[:drive] = [Seat("you", keyboard)] * drive
     env = vector_env(autoreset_mode="Disabled", render_mode="rgb_array", record=record, **options)
     # Outside a task they are all driven cars, not bots, so that a recording has reward terms for each.
@@ -104,7 +104,7 @@ def race(
         assert batch.monitor is not None
         batch.monitor.drivers[: len(seats)] = [seat.label for seat in seats]
         grid = np.random.default_rng(seed).permutation(batch.names).tolist()
-        env.reset(seed=seed, options=None if fixture or start == "spread" else {"grid": grid})
+        env.reset(seed=seed, options={"grid": grid} if not fixture and start in ("grid", "rolling") else None)
         if fixture is None:
             env.max_cycles = round(env.max_cycles / min(getattr(seat.driver, "pace", 1.0) for seat in seats))
         timekeeper = Timekeeper(env)
@@ -130,7 +130,7 @@ def race(
     if as_json:
         print(json.dumps(report))
     else:
-        _print_report(report)
+        _print_report(report, batch.names[0])
     if interrupted:
         raise typer.Exit(INTERRUPTED)
 
@@ -212,13 +212,13 @@ def _outcome(result: dict[str, Any], report: dict[str, Any]) -> str:
     return clock(result["race_time"] + result["penalty"]) if result["position"] == 1 else f"+{result['gap']:.3f}"
 
 
-def _print_report(report: dict[str, Any]) -> None:
+def _print_report(report: dict[str, Any], first_car: str) -> None:
     laps = "a timed race on a lap" if report["laps"] is None else f"{report['laps']} lap{'s' * (report['laps'] > 1)}"
     table = Table(Column("Pos", justify="right"), "Car", Column("Driver", overflow="fold"), box=None, pad_edge=False)
     for heading in ("Grid", "Time/gap", "Best lap", "Penalty", "Faults"):
         table.add_column(heading, justify="right", no_wrap=True)
     mixed = len({result["car"] for result in report["results"]}) > 1
-    par = f"par {clock(report['par_time'])}{' for car_0' * mixed}"
+    par = f"par {clock(report['par_time'])}" + f" for {first_car}" * mixed
     print(f"{report['track']}: {laps} of {report['length'] / 1000:.3f} km, {par}")
     for result in report["results"]:
         cells = (

@@ -26,7 +26,7 @@ def _cell(text: str) -> str:
 def _lines(lap: Lap, terms: list[str]) -> list[str]:
     recording, entrant = lap.recording, lap.recording.meeting.entrants[lap.car]
     statuses = recording.frames["status"][:, lap.car].astype(int)
-    took_the_flag = lap.seconds is not None and statuses[lap.rows.stop] != RUNNING
+    took_the_flag = lap.seconds is not None and RUNNING not in statuses[lap.rows.stop :]
     rows = slice(lap.rows.start, lap.rows.stop + took_the_flag)  # that step's reward belongs to no later lap
     distance = recording.frames["progress"][rows, lap.car] - (lap.number - 1) * recording.meeting.track.length
     columns = [recording.times[rows], distance, recording.table()[rows, lap.car][:, np.isin(list(COLUMNS), _CHANNELS)]]

@@ -1,5 +1,6 @@
 """A recording cut into laps, and choosing which of them to compare."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from gt_race_env.view.recording.frames import clock, shortened
 
 BEST, ALL = "best", "all"
 USUAL_LAPS = 3  # compared from one file when none are named
+_ROUNDING = 1e-6  # s
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +54,11 @@ class Lap:
 
     def time_at(self, distances: np.ndarray) -> np.ndarray:
         """Return the lap's clock on first reaching each distance, or NaN where the recording does not show that."""
-        began = self.recording.frames["lap_start"][self.rows.start, self.car]
+        began, resumed = self.recording.frames["lap_start"][[self.rows.start, self.rows.stop - 1], self.car]
         times, distance = self.recording.times[self._reach] - began, self.distance.copy()
         if self.seconds is not None:  # a car stops at the flag, part of the way through its last step
-            times[-1], distance[-1] = self.seconds, self.recording.meeting.track.length
+            # A respawn starts the car's own clock again.
+            times[-1], distance[-1] = self.seconds + (resumed - began), self.recording.meeting.track.length
         return first_arrival(times, distance, distances)
 
 
@@ -78,14 +81,17 @@ def time_lost(lap: Lap, reference: Lap, distances: np.ndarray) -> np.ndarray:
 
 def laps_of(source: str, recording: Recording, car: int) -> list[Lap]:
     """Return every lap that a car began in a recording, which is called `source`."""
-    frames, timed = recording.frames[:, car], recording.laps_of(car)
-    done = frames["laps"][: np.count_nonzero(frames["status"] == RUNNING) + 1].astype(int)
-    laps = []
-    for before in np.unique(done[frames["status"][: len(done)] == RUNNING]).tolist():
-        seconds, valid = (timed[before].seconds, timed[before].valid) if before < len(timed) else (None, False)
-        start, stop = done.searchsorted([before, before + 1]).tolist()
-        laps.append(Lap(source, recording, car, before + 1, slice(start, stop), seconds, valid))
-    return laps
+    frames, times, timed = recording.frames[:, car], recording.times, recording.laps_of(car)
+    raced = int(np.flatnonzero(frames["status"] == RUNNING).max(initial=-1)) + 1  # a retired car may respawn
+    done = frames["laps"][: raced + 1].astype(int)
+    # A respawn may move a car over the line either way, so a lap's time is found by when it ended.
+    crossings = {int(times.searchsorted(lap.time - _ROUNDING)): (lap.seconds, lap.valid) for lap in timed}
+    bounds = [0, *(np.flatnonzero(np.diff(done)) + 1).tolist(), len(done)]
+    return [
+        Lap(source, recording, car, int(done[start]) + 1, slice(start, stop), *crossings.get(stop, (None, False)))
+        for start, stop in itertools.pairwise(bounds)
+        if start < raced
+    ]
 
 
 def _merit(lap: Lap) -> tuple[int, float]:

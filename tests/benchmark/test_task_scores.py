@@ -239,8 +239,10 @@ def test_race_shows_a_task():
     report = json.loads(run("race", "--task", "duel-v0", "--driver", "builtin", "--driver", "parked", "--json"))
     assert [(car["name"], car["driver"]) for car in report["results"]] == [("red_0", "builtin"), ("blue_0", "parked")]
     assert (report["track"], report["task"]["score"], report["task"]["overrides"]) == ("realistic:900000", 1, [])
-    printed = run("race", "--task", "overtake-v0", "--split", "train", "--track", "club")
-    assert printed.count("bot_") == 7 and "Score of car_0 on overtake-v0 (train, overriding track)" in printed
+    drivers = ("--driver", "builtin", "--driver", "cautious")
+    printed = run("race", "--task", "overtake-v0", "--split", "train", "--track", "club", *drivers)
+    assert printed.count("bot_") == printed.count("cautious") == 7
+    assert "Score of car_0 on overtake-v0 (train, overriding track)" in printed
 
 
 @pytest.mark.parametrize(

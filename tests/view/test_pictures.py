@@ -10,11 +10,11 @@ from proving_ground import hold, scene
 
 from gt_race_env.view.drawing import scenery
 from gt_race_env.view.drawing.dashboard import BRAKE, THROTTLE
-from gt_race_env.view.drawing.livery import LIVERIES
+from gt_race_env.view.drawing.livery import LIVERIES, liveries_of
 from gt_race_env.view.drawing.picture import Painter
 from gt_race_env.view.drawing.raster import Canvas
 from gt_race_env.view.recording import load_recording
-from gt_race_env.view.recording.frames import shortened
+from gt_race_env.view.recording.frames import Entrant, shortened
 
 METRE = 480 / 58  # pixels
 
@@ -42,6 +42,29 @@ def test_the_road_and_the_cars_are_where_they_were_placed():
     assert count(around(0, 5), scenery.ASPHALT) == count(around(0, -9), scenery.ASPHALT) == 49
     assert count(around(0, 7), scenery.ASPHALT) == count(around(0, -11), scenery.ASPHALT) == 0
     assert count(around(0, 10.4), scenery.WALL) + count(around(0, 10.4), scenery.WALL_PANEL) > 20
+
+
+RED, BLUE, YELLOW, GREEN = LIVERIES[:4]
+
+
+@pytest.mark.parametrize(
+    ("teams", "expected"),
+    [
+        ([None, None], [RED, BLUE]),
+        (["car", "car"], [RED, BLUE]),
+        (["green", "green"], [GREEN, GREEN]),
+        ([7, 3, 7], [RED, BLUE, RED]),
+        (["hundred", "Team Blue", "red", "red_2"], [YELLOW, BLUE, RED, GREEN]),
+    ],
+)
+def test_a_team_has_one_colour_which_is_its_own_if_it_names_one(teams, expected):
+    assert liveries_of([Entrant("", "", "gt3", 4.6, 2.0, 0.4, team) for team in teams]) == expected
+
+
+def test_team_mates_are_drawn_alike_on_the_road_and_in_the_standings():
+    picture = scene({"s": 500}, {"s": 520}, teams=["green", "green"], render_mode="rgb_array").render()
+    assert count(picture[:, :100], GREEN) > 200 and count(picture[:240, 280:360], GREEN) > 100
+    assert count(picture, RED) == count(picture, BLUE) == 0
 
 
 def test_the_pedals_show_and_each_picture_is_the_callers_own():

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from proving_ground import hold, scene
 
+import gt_race_env
 from gt_race_env.view.export import save_csv
 from gt_race_env.view.laps import choose_laps, first_arrival, laps_to_compare, time_lost
-from gt_race_env.view.plots import lap_chart, save_plots
+from gt_race_env.view.plots import COLOURS, lap_chart, lap_colours, save_plots
+from gt_race_env.view.recording import load_recording
 
 
 def rows_of(path):
@@ -70,6 +72,22 @@ def test_unfinished_laps_and_awkward_names_are_plotted(staged, tmp_path):
     named = staged.with_drivers({"car_2": r"_$\nonsense$"})
     save_plots(choose_laps({"a": named}, ["2", "3"], ["best"]), tmp_path / "a.svg")
     assert r"#2 _$\nonsense$, lap 1, unfinished" in (tmp_path / "a.svg").read_text()
+
+
+def test_a_respawn_over_the_line_loses_no_step_and_shifts_no_lap_time(tmp_path):
+    options = {"num_cars": 2, "track": "club", "laps": None, "max_cycles": 470, "teams": ["red", "blue"]}
+    env = gt_race_env.parallel_env(respawn=True, terminate_on="off_course", record=tmp_path / "a.gtr", **options)
+    env.reset(seed=0, options={"cars": [{"s": 1300, "heading": 1.2}, {"s": 1530, "speed": 40}]})
+    while env.agents:
+        crashing = env.telemetry()["laps"][0] == 0
+        env.step(env.builtin_actions() | ({"car_0": (0, 1)} if crashing else {}))
+    laps = choose_laps({"a": load_recording(tmp_path / "a.gtr")}, [], ["all"])
+    times = {car["team"]: car["lap_times"] for car in env.results()}
+    assert [lap.number for lap in laps] == [1, 2, 3] * 2
+    assert [lap.seconds for lap in laps] == [None, *times["red"], None, *times["blue"], None]
+    save_csv(laps, tmp_path / "a.csv")
+    assert len(rows_of(tmp_path / "a.csv")) == 2 * 471
+    assert lap_colours(laps[:2] + laps[3:4]) == [COLOURS["red"], COLOURS["green"], COLOURS["blue"]]
 
 
 def test_the_csv_has_every_step_and_all_the_reward(run, raced):

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from gt_race_env.race.state import FINISHED, RETIRED, RUNNING, STATUS_NAMES
-from gt_race_env.view.drawing.livery import INKS, LIVERIES
+from gt_race_env.view.drawing.livery import ink_on, liveries_of
 from gt_race_env.view.drawing.raster import Camera, Canvas, lettering, rgba
 from gt_race_env.view.drawing.scenery import disc
 from gt_race_env.view.recording.frames import KMH, Meeting, Moment, clock, shortened
@@ -45,7 +45,8 @@ class Dashboard:
         self._drivers = [_fitted(entrant.driver, 10, _NAME_ROOM[1]) for entrant in meeting.entrants]
         self._tower_width = max(_NAME_ROOM[0], *(lettering(name, 10).shape[1] for name in self._drivers)) + _BESIDE_NAME
         self._title = _fitted(meeting.track.name.upper(), 9, _SIDE_WIDTH - 14)
-        self._liveries = np.concatenate([rgba(colour) for colour in LIVERIES])
+        self._liveries = liveries_of(meeting.entrants)
+        self._inks, self._dots = list(map(ink_on, self._liveries)), np.concatenate(list(map(rgba, self._liveries)))
         self._map_corner = self._unit * complex(self._side, _MARGIN + 16)
         self._map_camera, self._map = self._trace_map()
 
@@ -83,8 +84,8 @@ class Dashboard:
             if number == followed:
                 self._box(_MARGIN, top, self._tower_width, _ROW, "#ffffff38")
             self._text(str(row + 1), _MARGIN + 18, middle, 10, DIM, "right")
-            self._box(_MARGIN + 21, top + 1, 18, _ROW - 2, LIVERIES[number])
-            self._text(str(number), _MARGIN + 30, middle, 10, INKS[number], "middle")
+            self._box(_MARGIN + 21, top + 1, 18, _ROW - 2, self._liveries[number])
+            self._text(str(number), _MARGIN + 30, middle, 10, self._inks[number], "middle")
             self._text(self._drivers[number], _MARGIN + 43, middle, 10, TEXT if statuses[number] == RUNNING else DIM)
             if statuses[number] == RETIRED or penalties[number]:
                 note = "out" if statuses[number] == RETIRED else f"+{penalties[number]:.0f}"
@@ -99,8 +100,8 @@ class Dashboard:
         canvas.fill(self._map_camera.project(track.centre[0]) + tick, TEXT)
         dots = self._map_camera.project(cars["x"] + 1j * cars["y"])[:, None]
         running = np.flatnonzero(cars["status"] == RUNNING)
-        canvas.fill(dots[running] + 2.6 * self._unit * _DOT, self._liveries[running])
-        for radius, colour in ((5.0, TEXT), (3.6, LIVERIES[followed])):
+        canvas.fill(dots[running] + 2.6 * self._unit * _DOT, self._dots[running])
+        for radius, colour in ((5.0, TEXT), (3.6, self._liveries[followed])):
             canvas.fill(dots[[followed]] + radius * self._unit * _DOT, colour)
 
     def _draw_times(self, moment: Moment, car: np.void) -> None:

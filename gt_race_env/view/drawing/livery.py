@@ -1,13 +1,24 @@
 """What the cars look like from above."""
 
+import itertools
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from gt_race_env.view.recording.frames import Entrant
 
 LIVERIES = (
     *("#f0352b", "#2b8cff", "#ffd21f", "#19c37d", "#ff8419", "#b565f5", "#27d3e6", "#ff6fb1", "#f4f4f4", "#a8e02c"),
     *("#b3202e", "#3f55d6", "#d9a441", "#0f8f86", "#ffb08a", "#7d3fb5", "#9cc7ff", "#d61f93", "#9aa3ad", "#7d9b1e"),
 )
+_FIRST_NAMES = ("red", "blue", "yellow", "green", "orange", "purple", "cyan", "pink", "white", "lime")
+NAMED_LIVERIES = {
+    **dict(zip(_FIRST_NAMES, LIVERIES, strict=False)),
+    **dict.fromkeys(("grey", "gray", "silver"), "#9aa3ad"),
+    **{"gold": "#d9a441", "teal": "#0f8f86", "magenta": "#d61f93", "brown": "#8a5a33", "black": "#26282d"},
+}
 BODY = "body"  # stands for the car's own colour
 GLASS, CARBON, RUBBER, BRAKE_LIGHT = "#18222e", "#1d1f23", "#0e0f11", "#ff2a1a"
 GHOST_OPACITY = 0.4
@@ -56,4 +67,20 @@ def ink_on(livery: str) -> str:
     return "#101216" if 0.3 * red + 0.59 * green + 0.11 * blue > 135 else "#ffffff"
 
 
-INKS = tuple(map(ink_on, LIVERIES))
+def colour_word(team: str | int | None) -> str | None:
+    """Return the colour that a team is named after, as "Team Red" is, or None."""
+    return next((word for word in re.findall("[a-z]+", str(team).lower()) if word in NAMED_LIVERIES), None)
+
+
+def liveries_of(entrants: Sequence[Entrant]) -> list[str]:
+    """Return each car's colour. Team-mates share one, which is the colour in their team's name if there is one."""
+    sides = [entrant.team for entrant in entrants]
+    if len(set(sides)) == 1 and not colour_word(sides[0]):  # there are no sides to tell apart
+        sides = list(range(len(entrants)))
+    colours: dict[str | int | None, str] = {}
+    for side in sides:
+        if (word := colour_word(side)) and NAMED_LIVERIES[word] not in colours.values():
+            colours[side] = NAMED_LIVERIES[word]
+    spare = itertools.cycle([colour for colour in LIVERIES if colour not in colours.values()])
+    colours |= {side: next(spare) for side in dict.fromkeys(sides) if side not in colours}
+    return [colours[side] for side in sides]

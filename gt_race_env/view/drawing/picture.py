@@ -8,11 +8,11 @@ from gt_race_env.view.drawing.livery import (
     BODY,
     BRAKE_GLOW,
     GHOST_OPACITY,
-    INKS,
-    LIVERIES,
     NUMBER_AT,
     PARTS,
     SILHOUETTE,
+    ink_on,
+    liveries_of,
 )
 from gt_race_env.view.drawing.raster import Camera, Canvas, rgba
 from gt_race_env.view.drawing.scenery import MEADOW, OWN_STRETCH, SHADOW, SUNLIGHT, from_above
@@ -44,7 +44,8 @@ class Painter:
         self._firsts = np.cumsum([0, *(len(layer.s) for layer in self._layers)])
         self._centre_line = np.append(self._track.centre, self._track.centre[0])
         self._centre_s = np.linspace(0, self._track.length, len(self._centre_line))
-        self._liveries = np.concatenate([rgba(colour) for colour in LIVERIES])
+        liveries = liveries_of(meeting.entrants)
+        self._liveries, self._inks = np.concatenate(list(map(rgba, liveries))), list(map(ink_on, liveries))
         self._lengths = np.array([[entrant.length] for entrant in meeting.entrants])
         self._widths = np.array([[entrant.width] for entrant in meeting.entrants])
 
@@ -112,7 +113,7 @@ class Painter:
             canvas.fill(placed(outline)[shown["brake"][:, 0] > BRAKING], colour)
         size = max(round(_NUMBER_SIZE * self._zoom), _LEAST_NUMBER_SIZE)
         for number, roof in zip(numbers.tolist(), (middles + NUMBER_AT * lengths)[:, 0].tolist(), strict=True):
-            canvas.text(str(number), roof, size, INKS[number], "middle", bold=True)
+            canvas.text(str(number), roof, size, self._inks[number], "middle", bold=True)
 
 
 def _radii(outlines: np.ndarray) -> np.ndarray:

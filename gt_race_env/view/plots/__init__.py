@@ -10,7 +10,9 @@ from gt_race_env.errors import RaceError
 from gt_race_env.extras import require
 from gt_race_env.files import atomic_path
 from gt_race_env.physics.constants import GRAVITY
+from gt_race_env.race.state import RETIRED
 from gt_race_env.track.ribbon import SIDES, Track
+from gt_race_env.view.drawing.livery import colour_word
 from gt_race_env.view.laps import Lap, time_lost
 from gt_race_env.view.outputs import output_path
 from gt_race_env.view.plots.road import INK, MOST_LABELS, draw_road, mark_corners
@@ -18,7 +20,10 @@ from gt_race_env.view.recording import Recording
 from gt_race_env.view.recording.frames import KMH, shortened
 
 SHEET_SIZE, SHEET_DPI = (17.0, 11.0), 110  # inches
-COLOURS = ("#1668d6", "#e8432e", "#12a05c", "#e69a00", "#8e44c9", "#00a5bd", "#d6339a", "#7a5a36", "#6d8a00", "#22262b")
+COLOURS = {
+    **{"blue": "#1668d6", "red": "#e8432e", "green": "#12a05c", "yellow": "#e69a00", "purple": "#8e44c9"},
+    **{"cyan": "#00a5bd", "pink": "#d6339a", "brown": "#7a5a36", "lime": "#6d8a00", "black": "#22262b"},
+}
 FAINT, ROAD, KERB, UNCHOSEN = "#e3e6ea", "#cfd3d8", "#9aa1aa", "#b4bac2"
 _TRACES = {  # a channel's title and scale
     "speed": ("Speed (km/h)", KMH),
@@ -35,14 +40,25 @@ _MAP_MARGIN = 30.0  # m round a part of the lap
 Part = tuple[float, float]  # m past the line
 
 
+def lap_colours(laps: Sequence[Lap]) -> list[str]:
+    """Return a different colour for each lap. A colour that names a team is kept for the first of that team's laps."""
+    teams = {colour_word(entrant.team) for lap in laps for entrant in lap.recording.meeting.entrants}
+    words = [colour_word(lap.recording.meeting.entrants[lap.car].team) for lap in laps]
+    own = {words.index(word): word for word in COLOURS if word in words}
+    spare = iter(sorted((word for word in COLOURS if word not in own.values()), key=lambda word: word in teams))
+    return [COLOURS[own.get(rank) or next(spare)] for rank in range(len(laps))]
+
+
 def _within(lap: Lap, part: Part) -> tuple[np.ndarray, np.ndarray]:
     inside = (part[0] <= lap.distance) & (lap.distance <= part[1])
-    return lap.distance[inside], lap.frames[inside]
+    distance, frames = lap.distance[inside], lap.frames[inside]
+    respawns = np.flatnonzero(frames["status"][:-1] == RETIRED) + 1  # NaN breaks the line there
+    return np.insert(distance, respawns, np.nan), np.insert(frames, respawns, np.nan)
 
 
 def _draw_traces(axes: dict[str, Any], laps: Sequence[Lap], track: Track, part: Part) -> None:
     marks = np.linspace(*part, _DELTA_POINTS)
-    for rank, (lap, colour) in enumerate(zip(laps, COLOURS, strict=False)):
+    for rank, (lap, colour) in enumerate(zip(laps, lap_colours(laps), strict=True)):
         style, (distance, frames) = {"color": colour, "linewidth": 1.2, "zorder": 20 - rank}, _within(lap, part)
         axes["delta"].plot(marks, time_lost(lap, laps[0], marks), **style)
         for name, (_, scale) in _TRACES.items():
@@ -63,7 +79,7 @@ def _draw_traces(axes: dict[str, Any], laps: Sequence[Lap], track: Track, part: 
 
 def _draw_map(axes: Any, laps: Sequence[Lap], track: Track, part: Part) -> None:
     draw_road(axes, track, asphalt=ROAD, kerb=KERB)
-    for rank, (lap, colour) in enumerate(zip(laps, COLOURS, strict=False)):
+    for rank, (lap, colour) in enumerate(zip(laps, lap_colours(laps), strict=True)):
         _, frames = _within(lap, part)
         axes.plot(frames["x"], frames["y"], color=colour, linewidth=1.2, zorder=20 - rank)
         trouble = frames[(frames["off_course"] + frames["wall_contact"] + frames["car_contact"]) > 0]
@@ -89,7 +105,7 @@ def _draw_map(axes: Any, laps: Sequence[Lap], track: Track, part: Part) -> None:
 
 def _draw_grip(axes: Any, laps: Sequence[Lap], part: Part) -> None:
     most = 2.0
-    for rank, (lap, colour) in enumerate(zip(laps, COLOURS, strict=False)):
+    for rank, (lap, colour) in enumerate(zip(laps, lap_colours(laps), strict=True)):
         _, frames = _within(lap, part)
         frames = frames[frames["wall_contact"] + frames["car_contact"] == 0]  # an impact is not grip
         across, along = frames["leftward_acceleration"] / GRAVITY, frames["forward_acceleration"] / GRAVITY
@@ -117,7 +133,8 @@ def lap_chart(recording: Recording) -> list[tuple[np.ndarray, np.ndarray]]:
 
 def _draw_chart(axes: Any, laps: Sequence[Lap], with_source: bool) -> None:
     recording = laps[0].recording
-    colours = {lap.car: COLOURS[rank] for rank, lap in reversed(list(enumerate(laps))) if lap.recording is recording}
+    coloured = list(zip(laps, lap_colours(laps), strict=True))
+    colours = {lap.car: colour for lap, colour in reversed(coloured) if lap.recording is recording}
     lines = lap_chart(recording)
     for car, (marks, places) in enumerate(lines):
         colour, chosen = colours.get(car, UNCHOSEN), car in colours
@@ -134,7 +151,8 @@ def _draw_chart(axes: Any, laps: Sequence[Lap], with_source: bool) -> None:
 
 def _draw_lap_times(axes: Any, laps: Sequence[Lap]) -> None:
     """In place of the lap chart, where there is no one to pass. Invalid laps are crosses."""
-    for recording, colour in {lap.recording: COLOURS[rank] for rank, lap in reversed(list(enumerate(laps)))}.items():
+    coloured = list(zip(laps, lap_colours(laps), strict=True))
+    for recording, colour in {lap.recording: colour for lap, colour in reversed(coloured)}.items():
         times = np.array([lap.seconds for lap in recording.laps_of(0)])
         numbers, valid = np.arange(len(times)) + 1, np.array([lap.valid for lap in recording.laps_of(0)], bool)
         axes.plot(numbers[valid], times[valid], "o-", numbers[~valid], times[~valid], "x", color=colour, markersize=5)

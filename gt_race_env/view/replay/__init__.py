@@ -18,7 +18,7 @@ from gt_race_env.track.ribbon import Track
 from gt_race_env.view.drawing import livery, picture, scenery
 from gt_race_env.view.outputs import output_path
 from gt_race_env.view.recording import Recording
-from gt_race_env.view.recording.frames import COLUMNS, LONGEST_GLIDE, WHEELS
+from gt_race_env.view.recording.frames import COLUMNS, LONGEST_GLIDE, WHEELS, Meeting
 from gt_race_env.view.recording.packing import pack
 from gt_race_env.view.replay.timeline import timeline
 
@@ -66,15 +66,16 @@ def _circuit(track: Track, tables: _Tables) -> dict[str, Any]:
     }
 
 
-def _look() -> dict[str, Any]:
+def _look(meeting: Meeting) -> dict[str, Any]:
     """What makes the page's view match `rgb_array`."""
 
     def points(outline: np.ndarray) -> list[list[float]]:
         return np.column_stack([outline.real, outline.imag]).tolist()
 
+    liveries = livery.liveries_of(meeting.entrants)
     return {
-        "liveries": livery.LIVERIES,
-        "inks": livery.INKS,
+        "liveries": liveries,
+        "inks": list(map(livery.ink_on, liveries)),
         "silhouette": points(livery.SILHOUETTE),
         "parts": [(None if colour == livery.BODY else colour, points(outline)) for colour, outline in livery.PARTS],
         "brakeGlow": [(colour, points(outline)) for colour, outline in livery.BRAKE_GLOW],
@@ -96,7 +97,7 @@ def _describe(recording: Recording, followed: int, tables: _Tables) -> dict[str,
     terms = np.flatnonzero(recording.rewards.any(axis=(0, 1)))
     return {
         "circuit": _circuit(meeting.track, tables),
-        "look": _look(),
+        "look": _look(meeting),
         "entrants": msgspec.to_builtins(meeting.entrants),
         "carsByKey": recording.numbers,
         "laps": meeting.laps,

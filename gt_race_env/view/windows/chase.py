@@ -12,7 +12,7 @@ from gt_race_env.files import silenced
 from gt_race_env.physics.bullet import connect, import_pybullet
 from gt_race_env.race.state import FINISHED
 from gt_race_env.view.drawing.dashboard import lap_clock, lap_label, speed_label
-from gt_race_env.view.drawing.livery import BODY, LIVERIES
+from gt_race_env.view.drawing.livery import BODY, liveries_of
 from gt_race_env.view.drawing.raster import rgba
 from gt_race_env.view.recording.frames import Meeting, Moment
 from gt_race_env.view.windows import solids
@@ -108,7 +108,7 @@ class ChaseWindow(LiveView):
                 self._body([(colour, mesh[first : first + _MOST_TRIANGLES])])
         self._cars = [
             self._body([(livery if colour == BODY else colour, mesh) for colour, mesh in solids.car(entrant)])
-            for entrant, livery in zip(meeting.entrants, LIVERIES, strict=False)
+            for entrant, livery in zip(meeting.entrants, liveries_of(meeting.entrants), strict=True)
         ]
         self._bullet.configureDebugVisualizer(lightPosition=(1e5 * _SUN).tolist(), physicsClientId=self._client)
         self._switch("RENDERING", True)

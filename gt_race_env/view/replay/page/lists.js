@@ -45,7 +45,7 @@ function lapsPanel(player) {
     return laps.map(({ frame, seconds, valid }, index) => {
       const [style, note] = !valid ? ["invalid", "invalid"] : seconds === best ? ["best", "best"] : ["", `+${(seconds - best).toFixed(3)}`];
       const cells = [make("span", `figure lap-time ${style}`, clock(seconds)), make("span", "figure dim", note)];
-      const row = make("button", "row", make("span", "wide", `Lap ${index + 1}`), ...cells);
+      const row = make("button", "row", make("span", "wide", `Lap ${channel(car, "laps")[frame]}`), ...cells);
       return [frame, Object.assign(row, { onclick: () => player.seek(laps[index - 1]?.frame ?? 0) })];
     });
   };
