@@ -29,6 +29,13 @@ def test_a_sideswipe_is_the_fault_of_the_car_that_swerves(lead):
     assert verdicts(env) == [("sideswipe", "car_1", 5)]
 
 
+@pytest.mark.parametrize(("lead", "verdict"), [(8, ("sideswipe", "car_1", 5)), (14, ("racing_incident", "car_0", 0))])
+def test_cutting_in_is_a_fault_only_if_it_leaves_no_time_to_react(lead, verdict):
+    env = scene({"s": 100, "speed": 40}, {"s": 100 + lead, "speed": 34, "offset": 2.3, "heading": -0.05})
+    hold(env, 20)
+    assert verdicts(env)[0] == verdict
+
+
 def test_a_dive_into_a_curve_is_the_fault_of_the_car_behind():
     cars = [{"s": 50, "speed": 22, "offset": 2.4}, {"s": 54, "speed": 20}]
     env = scene(*cars, track=stadium(straight=0.0, radius=80.0))
