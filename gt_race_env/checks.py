@@ -23,7 +23,8 @@ def number(name: str, value: Any, low: float, high: float) -> float:
 
 
 def finite(name: str, value: Any) -> float:
-    if not _is_number(value) or not abs(value) <= sys.float_info.max:
+    plain = value.item() if isinstance(value, np.generic) else value  # float32 would round the limit up to infinity
+    if not _is_number(plain) or not abs(plain) <= sys.float_info.max:
         raise RaceError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 

@@ -269,8 +269,9 @@ def rewards_by_car(options: Options, teams: Sequence[Any]) -> list[Reward]:
     """`teams` has each car's label."""
     if options.reward_by_team and options.teams is None:
         raise RaceError("reward_by_team needs teams: a team's name or number for each car.")
-    by_team: Mapping[Any, Reward] = checks.mapping("reward_by_team", options.reward_by_team or {}, dict.fromkeys(teams))
-    return [by_team.get(team, options.reward) for team in teams]
+    keys = dict.fromkeys([*teams, *map(str, teams)])  # TOML and JSON turn a team's number into text
+    by_team: Mapping[Any, Reward] = checks.mapping("reward_by_team", options.reward_by_team or {}, keys)
+    return [by_team.get(team, by_team.get(str(team), options.reward)) for team in teams]
 
 
 def read_teams(teams: Any, count: int) -> list[str | int] | None:

@@ -51,7 +51,7 @@ class SB3Races(SlotAccess, VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         batch, reporter = self.batch, self.batch.reporter
-        transition = batch.step(self._actions)
+        transition = batch.step(self._actions, renew=True)  # only a race whose start failed is still over
         infos, rewards = reporter.info_dicts(transition), transition.rewards.ravel().astype(np.float32)
         dones = (transition.infos["terminated"] | transition.infos["truncated"]).ravel()
         if len(slots := dones.nonzero()[0]):

@@ -61,7 +61,7 @@ class VectorRaces(SlotAccess, VectorEnv):
                 number of a discrete action.
         """
         batch = self.batch
-        transition = batch.step(self._read_actions(actions), self._mode is AutoresetMode.NEXT_STEP)
+        transition = batch.step(self._read_actions(actions), self._mode is not AutoresetMode.DISABLED)
         if self._mode is AutoresetMode.DISABLED:  # the flags stay set until the caller resets
             terminations = transition.done.flatten()
             truncations = (transition.over & ~transition.done.all(1)).repeat(batch.driven)

@@ -248,3 +248,22 @@ def test_a_population_that_is_refused_leaves_none_of_its_drivers_behind():
 def test_mistakes_are_named(options, message):
     with pytest.raises(RaceError, match=message):
         batch(2, **options)
+
+
+def test_values_as_numpy_and_json_give_them():
+    with pytest.raises(RaceError, match="finite"):
+        batch(1, reward={"progress": np.float32("inf")})
+    env = batch(1, num_cars=2, teams=[0, 1], reward="progress", reward_by_team={"1": {"progress": np.float32(-1)}})
+    assert np.sign(coast(env)[1]).tolist() == [1, -1]
+
+
+def test_a_race_whose_start_failed_starts_on_the_next_step():
+    failures = iter([False, True, False, False])
+
+    def start(track, count, random):
+        return 1 / 0 if next(failures) else [{"s": 10.0}]
+
+    env = batch(1, start=start, max_cycles=1, autoreset_mode="SameStep")
+    with pytest.raises(ZeroDivisionError):
+        coast(env)
+    assert [coast(env)[4]["active"].item() for _ in range(2)] == [False, True]
