@@ -5,6 +5,7 @@ import inspect
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
@@ -18,7 +19,7 @@ from gt_race_env.envs.slots import SlotAccess
 from gt_race_env.errors import RaceError
 
 _MODES = {mode.value: mode for mode in AutoresetMode}
-_OBSERVATION_COPIES = 7  # this step's, the last's, the final ones, and four in the bounds of the batched space
+_OBSERVATION_COPIES = 7  # this step's, the last's, the final ones, and four while the batched space is made
 
 
 @shows(VectorOptions)
@@ -35,7 +36,7 @@ class VectorRaces(SlotAccess, VectorEnv):
         self.num_envs = self.num_races * self.batch.driven
         self.single_observation_space = self.batch.observer.space()
         self.single_action_space = self.batch.actions.space()
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.observation_space = _lean(batch_space(self.single_observation_space, self.num_envs))
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._mode = mode
 
@@ -140,6 +141,15 @@ class VectorRaces(SlotAccess, VectorEnv):
         observations[slots] = np.fromiter(self._final_observations(transition, slots), object, len(slots))
         infos = self._infos(transition, ended)
         return {"final_obs": observations, "_final_obs": ended.copy(), "final_info": infos, "_final_info": ended.copy()}
+
+
+def _lean(space: spaces.Space) -> spaces.Space:
+    """Keep one slot's bounds, which `batch_space` repeats for each. They would be nearly half of a batch's memory."""
+    for box in space.values() if isinstance(space, spaces.Dict) else [space]:
+        for name in ("low", "high", "bounded_below", "bounded_above"):
+            bounds = getattr(box, name)
+            setattr(box, name, np.broadcast_to(bounds[0].copy(), bounds.shape))
+    return space
 
 
 @functools.cache

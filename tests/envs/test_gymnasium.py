@@ -147,3 +147,11 @@ def test_async_workers_drive_the_same_races(context):
     workers.reset(seed=1)
     assert_equal([workers.step(row)[:4] for row in actions], expected)
     workers.close(), native.close()
+
+
+@pytest.mark.parametrize("observation", [["car"], ["car", "camera"]])
+def test_a_batchs_observation_space_acts_as_gymnasiums_own(observation):
+    env = gt_race_env.vector_env(3, track="club", observation=observation)
+    expected = gymnasium.vector.utils.batch_space(env.single_observation_space, 3)
+    assert env.observation_space == expected
+    assert env.observation_space.sample() in expected and env.reset(seed=0)[0] in env.observation_space
