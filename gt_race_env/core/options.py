@@ -54,9 +54,9 @@ class Options:
         track: A circuit's name, "generated:SEED", a file's path or a `Track`. A batch also takes a list.
         car: "road", "gt3", "prototype", a file's path or a `Car`, or a list with one for each car and bot.
         car_names: A name for each driven car, or for each car and bot, in place of "car_0" and so on.
-        start: "grid" (standing), "shuffled_grid", "rolling", "spread" (moving, anywhere on the lap), "pack" (moving
-            together), "chase" (a pack with the bots in front), or a function `(track, count, random)` that returns
-            a placement for each car.
+        start: "grid" (standing), "shuffled_grid", "rolling", "flying_lap", "spread" (moving, anywhere on the lap),
+            "pack" (moving together), "chase" (a pack with the bots in front), or a function `(track, count, random)`
+            that returns a placement for each car.
         laps: The laps to the chequered flag, or None for no flag.
         max_cycles: The steps until truncation. None allows three times par for each lap plus 60 s, or 150 s with no
             flag.

@@ -19,6 +19,9 @@ _ROLLING_SPEED = 25.0  # m/s
 _GRID_LANE = 0.45  # of the room to the edge
 _GRID_SCATTER = 0.08  # m along the road, each way
 _GRID_LANE_SCATTER = 0.04
+RUN_UP = (5.0, 40.0)  # m from the first car to the line, for a flying lap
+_FLYING_PACE = (0.9, 1.0)  # of the safe speed
+_FLYING_LANE = 0.5
 _SPREAD_GAP = 40.0  # m, where the lap has room for it
 _SPREAD_PACE = (0.6, 0.9)  # of the safe speed
 PACK_GAP = (12.0, 35.0)  # m between consecutive cars
@@ -30,12 +33,13 @@ _TOW_LANE = 0.35
 _CORNER_APPROACH = (120.0, 220.0)  # m from the front of the pack to the apex
 _STRAIGHT_RUN_UP = 30.0  # m from the corner that begins the straight to the last car
 
-GRID, ROLLING, SHUFFLED_GRID, SPREAD, PACK, CHASE, SLIPSTREAM, CHICANE, RESTART, GIVEN = range(10)
+GRID, ROLLING, SHUFFLED_GRID, FLYING, SPREAD, PACK, CHASE, SLIPSTREAM, CHICANE, RESTART, GIVEN = range(11)
 STARTS = {
     "grid": GRID,
     "rolling": ROLLING,
     "spread": SPREAD,
     "shuffled_grid": SHUFFLED_GRID,
+    "flying_lap": FLYING,
     "pack": PACK,
     "chase": CHASE,
 }
@@ -69,6 +73,15 @@ def _two_columns(heat: Heat, spots: Records, rolling: bool) -> None:
         speed = minimum(speed, safe_speed(heat, spot.s))
     for slot in range(race.size):
         spots[slot].speed = speed
+
+
+@inline
+def _flying(heat: Heat, spots: Records) -> None:
+    race = heat.race
+    front, pace = -uniform(race, *RUN_UP), uniform(race, *_FLYING_PACE)
+    for slot in range(race.size):
+        spot = spots[slot]
+        spot.s, spot.lane, spot.pace = front - slot * _ROLLING_GAP, uniform(race, -_FLYING_LANE, _FLYING_LANE), pace
 
 
 @inline
@@ -110,11 +123,15 @@ def form_up(heat: Heat, formation: int, circuit: Record, spots: Records, slots: 
     """Fill zeroed `spots`. `slots` has each car's spot, and is shuffled if the formation has any order."""
     if formation <= SHUFFLED_GRID:
         _two_columns(heat, spots, formation == ROLLING)
+    elif formation == FLYING:
+        _flying(heat, spots)
     elif formation == SPREAD:
         _spread(heat, spots)
     else:
         _pack(heat, spots, formation, circuit)
-    in_order = formation <= ROLLING or formation == SLIPSTREAM
-    for last in range(1, 0 if in_order else heat.race.driven if formation == CHASE else heat.race.size):
+    if formation in (GRID, ROLLING, FLYING, SLIPSTREAM):
+        return
+    shuffled = heat.race.driven if formation == CHASE else heat.race.size
+    for last in range(1, shuffled):
         other = below(heat.race, last + 1)
         slots[last], slots[other] = slots[other], slots[last]

@@ -267,3 +267,10 @@ def test_a_race_whose_start_failed_starts_on_the_next_step():
     with pytest.raises(ZeroDivisionError):
         coast(env)
     assert [coast(env)[4]["active"].item() for _ in range(2)] == [False, True]
+
+
+def test_a_flying_lap_starts_at_speed_just_before_the_line():
+    env = batch(40, num_cars=2, start="flying_lap")
+    first, second = by_race(env, "progress").T
+    assert -40 < first.min() < -35 and -10 < first.max() < -5 and second == pytest.approx(first - 12)
+    assert by_race(env, "speed").min() > 25

@@ -44,7 +44,7 @@ def last_car(cars: Mapping[str, np.ndarray]) -> np.ndarray:
 HOT_LAP = Task(
     name="hot_lap-v0",
     summary="One flying lap of a circuit never seen. The score is par ÷ lap time.",
-    options=SENSES | {"start": starts.flying_lap, "laps": 1, "max_cycles": 2400, "reward": SECONDS_GAINED},
+    options=SENSES | {"start": "flying_lap", "laps": 1, "max_cycles": 2400, "reward": SECONDS_GAINED},
     train=Split(TRAINING_CIRCUITS),
     test=Split(TEST_CIRCUITS),
     score=scores.par_over_time,

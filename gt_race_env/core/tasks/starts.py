@@ -2,15 +2,14 @@
 
 import numpy as np
 
+from gt_race_env.race.starts import RUN_UP
 from gt_race_env.track.ribbon import Track
 
 Placements = list[dict[str, float]]
 
-_RUN_UP = (5.0, 40.0)  # m from the first car to the line
-_FLYING_PACE = (0.9, 1.0)  # of the safe speed
-_FLYING_LANE = 0.5  # of the room to the edge
+_CLOSE_LANE = 0.5  # of the room to the edge
 _CLOSE_GAP = (7.0, 15.0)  # m from one car to the next
-_CLOSE_PACE = (0.75, 0.85)
+_CLOSE_PACE = (0.75, 0.85)  # of the safe speed
 _GRID_LANE = (0.4, 0.6)
 _GRID_GAP, _ROLLING_GAP = 8.0, 12.0  # m from one slot to the next, on alternate sides
 _ROLLING_SPEED = 25.0  # m/s
@@ -18,17 +17,10 @@ _SLOW_CORNER = 30.0  # m of radius
 _CORNER_APPROACH = (120.0, 220.0)  # m from pole to its apex
 
 
-def flying_lap(track: Track, count: int, random: np.random.Generator) -> Placements:
-    """At speed, just before the line."""
-    front, pace = -random.uniform(*_RUN_UP), random.uniform(*_FLYING_PACE)
-    lanes = random.uniform(-_FLYING_LANE, _FLYING_LANE, count)
-    return [{"s": front - _ROLLING_GAP * slot, "lane": lane, "pace": pace} for slot, lane in enumerate(lanes)]
-
-
 def line_astern(track: Track, count: int, random: np.random.Generator) -> Placements:
     """Nose to tail anywhere on the lap, with the first car in front."""
     places = random.uniform(0, track.length) - np.cumsum(random.uniform(*_CLOSE_GAP, count))
-    lanes, pace = random.uniform(-_FLYING_LANE, _FLYING_LANE, count), random.uniform(*_CLOSE_PACE)
+    lanes, pace = random.uniform(-_CLOSE_LANE, _CLOSE_LANE, count), random.uniform(*_CLOSE_PACE)
     return [{"s": s, "lane": lane, "pace": pace} for s, lane in zip(places, lanes, strict=True)]
 
 
@@ -47,7 +39,7 @@ def before_a_slow_corner(track: Track, count: int, random: np.random.Generator) 
 
 def rolling_grid(track: Track, count: int, random: np.random.Generator) -> Placements:
     """Two columns in any order, rolling up to the line."""
-    return _shuffled_grid(count, random, -random.uniform(*_RUN_UP), _ROLLING_GAP, _ROLLING_SPEED)
+    return _shuffled_grid(count, random, -random.uniform(*RUN_UP), _ROLLING_GAP, _ROLLING_SPEED)
 
 
 def _shuffled_grid(count: int, random: np.random.Generator, pole: float, gap: float, speed: float) -> Placements:
