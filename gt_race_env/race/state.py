@@ -97,6 +97,7 @@ _STEWARD_FIELDS: list[tuple] = [
     ("braking_tick", "i8"),  # when the brakes were last seen on
     ("brake_test_tick", "i8"),  # of the latest needless hard braking
     ("slowing_tick", "i8"),  # of the latest braking that took it well below its own pace
+    ("careless_tick", "i8"),  # when it last fell short of the standard of care
     ("off_course_tick", "i8"),
     ("unsporting_with", "i8"),  # mask of cars, by the verdict on the latest contact with each
 ]
@@ -106,6 +107,8 @@ _INCIDENT_FIELDS: list[tuple] = [
     ("answers_for", "i8"),  # mask of those to which it must give back what it gains
     ("answered_for", "i8"),  # the same, with those settled while its team is still in the incident
     ("at_fault_with", "i8"),  # mask of those among them that its fault involved
+    ("careless_with", "i8"),  # mask of those with which it was careless in a racing incident
+    ("doubted_with", "i8"),  # mask of those among them that were careful
     ("culprits", "i8"),  # mask of those who pay double if this car now spins or goes off
     ("recovering", "?"),  # from a contact, until it is racing again
     ("excused", "?"),  # from fines for walls and ground

@@ -27,7 +27,7 @@ from gt_race_env.race.state import (
     heat_of,
     ribbons_of,
 )
-from gt_race_env.race.stewards import conduct, incidents, limits
+from gt_race_env.race.stewards import care, conduct, incidents, limits
 from gt_race_env.race.timing import complete_lap, update_progress
 
 
@@ -61,6 +61,8 @@ def begin_step(world: World, actions: np.ndarray) -> bool:
 @inline
 def _take_controls(heat: Heat) -> None:
     race = heat.race
+    if race.size > 1 and race.tick % BOT_TICKS == 0:
+        care.watch_closing_cars(heat)
     for index in range(race.size):
         car = heat.cars[index]
         if (car.recovering or car.answers_for) and car.status == RUNNING and race.tick % BOT_TICKS == 0:

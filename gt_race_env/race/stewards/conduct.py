@@ -72,11 +72,15 @@ def has_lost_control(heat: Heat, car: Record) -> bool:
 
 
 @inline
+def forward_speed(heat: Heat, car: Record, velocity: Vec) -> float:
+    station = heat.ribbon.stations[car.station]
+    return velocity.x * station.tangent_x + velocity.y * station.tangent_y
+
+
+@inline
 def pace_at(heat: Heat, car: Record, velocity: Vec) -> float:
     """The speed along the road, as a share of par's where the car is."""
-    station = heat.ribbon.stations[car.station]
-    forwards = velocity.x * station.tangent_x + velocity.y * station.tangent_y
-    return forwards / plan_at(heat, car, car.station).par_speed
+    return forward_speed(heat, car, velocity) / plan_at(heat, car, car.station).par_speed
 
 
 @kernel
@@ -100,7 +104,7 @@ def trail_slot(heat: Heat, notes_ago: int) -> int:
 def clear_record(heat: Heat, car: Record) -> None:
     """Give a car that has just been placed a clean past, as if it had come there at its present velocity."""
     car.wall_tick = car.off_course_tick = car.braking_tick = car.brake_test_tick = car.slowing_tick = LONG_AGO
-    car.touch_tick = LONG_AGO
+    car.touch_tick = car.careless_tick = LONG_AGO
     for other_index in range(MAX_CARS):
         car.contact_tick[other_index] = LONG_AGO
     pace, sideways = pace_of(heat, car), sideways_speed(heat, car, load(car.velocity))

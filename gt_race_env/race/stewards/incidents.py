@@ -15,6 +15,7 @@ from gt_race_env.physics.queue import WALL_BIT
 from gt_race_env.race.driver import drive
 from gt_race_env.race.neighbours import neighbours
 from gt_race_env.race.state import (
+    BRAKE_TEST,
     FINISHED,
     KNOCKED_OFF,
     RACING_INCIDENT,
@@ -26,6 +27,7 @@ from gt_race_env.race.state import (
     model_of,
     plan_at,
 )
+from gt_race_env.race.stewards.care import was_careless
 from gt_race_env.race.stewards.conduct import (
     NOTE_TIME,
     has_lost_control,
@@ -38,6 +40,7 @@ from gt_race_env.race.stewards.limits import end_excuse
 from gt_race_env.race.stewards.verdicts import NOBODY, Verdict, is_in_curve, verdict_on
 
 CONTACT_PENALTY = 5.0  # s, and as much again if the other car spins or goes off
+_DOUBT = 2.0  # s added to what a careless car gained on a careful one, for the place and all else that is not measured
 _LEAST_GAIN = 0.05  # s; less is not worth giving back
 _LEAST_CLAIM = 1e-3  # s, so that every claim has a share
 
@@ -92,6 +95,8 @@ def _forget_settled(heat: Heat, car: Record) -> None:
         each = heat.cars[index]
         forgotten = 1 << car.number if in_incident else team
         each.answered_for = each.answers_for | (0 if has_member(forgotten, index) else each.answered_for & ~forgotten)
+        each.careless_with &= each.answered_for
+        each.doubted_with &= each.answered_for
 
 
 @kernel
@@ -146,13 +151,14 @@ def _was_knocked(heat: Heat, car: Record) -> bool:
 def _pass_on_liability(heat: Heat, knocked_index: int, struck_index: int) -> bool:
     """Whoever is at fault for a knocked car answers for what it hits. Returns whether any third car is.
 
-    If it hits a team-mate, so does whoever merely shared in the knock.
+    If it hits a team-mate, so does whoever was merely careless in the knock.
     """
     found, mates = False, heat.cars[knocked_index].team == heat.cars[struck_index].team
     for index in range(heat.race.size):
         car = heat.cars[index]
         at_fault = has_member(car.at_fault_with, knocked_index)
-        if index != struck_index and (at_fault or (mates and has_member(car.answers_for, knocked_index))):
+        careless = has_member(car.answers_for & car.careless_with, knocked_index)
+        if index != struck_index and (at_fault or (mates and careless)):
             _answer_for(heat, index, struck_index)
             car.at_fault_with |= int(at_fault) << struck_index
             found |= at_fault
@@ -172,14 +178,40 @@ def _penalise(heat: Heat, kind: int, index: int, other_index: int) -> None:
 
 
 @kernel
+def _close_earlier_claims(heat: Heat, index: int, other_index: int) -> None:
+    """A car that has come through an earlier contact cannot send third cars the bill for this one."""
+    car = heat.cars[index]
+    if not car.upset and heat.race.tick - car.touch_tick > _AFTERMATH:
+        for third in members(car.incident_with & ~(1 << other_index)):
+            _give_back(heat, third, index)
+
+
+@kernel
+def _share_incident(heat: Heat, index: int, other_index: int, knocked: bool) -> None:
+    """Settle one car's part in a racing incident. A careful car owes a careless one nothing."""
+    car, other = heat.cars[index], heat.cars[other_index]
+    careless, other_careless = was_careless(heat, car), was_careless(heat, other)
+    if careless or not other_careless:
+        _answer_for(heat, index, other_index)
+        _answer_for_team_mates(heat, index, other_index)
+    car.careless_with |= int(careless) << other_index
+    car.doubted_with |= int(careless and not other_careless) << other_index
+    if careless and car.team == other.team and not knocked:
+        car.excused = False  # or team-mates could tap each other for the freedom of the run-off
+
+
+@kernel
 def _judge_contact(heat: Heat, front_index: int, rear_index: int) -> None:
     verdict = verdict_on(heat, front_index, rear_index)
     if verdict.culprit != NOBODY:
         accused, other_index = heat.cars[verdict.culprit], front_index + rear_index - verdict.culprit
         provoked = has_member(heat.cars[other_index].answers_for, verdict.culprit) and not accused.gave_up
-        if provoked or _was_knocked(heat, accused):
+        careful = verdict.kind != BRAKE_TEST and not was_careless(heat, accused)  # `check_braking` holds it to that
+        if careful or provoked or _was_knocked(heat, accused):
             verdict = Verdict(RACING_INCIDENT, NOBODY)
     knocked = _was_knocked(heat, heat.cars[front_index]), _was_knocked(heat, heat.cars[rear_index])
+    _close_earlier_claims(heat, front_index, rear_index)
+    _close_earlier_claims(heat, rear_index, front_index)
     _involve(heat, heat.cars[front_index])
     _involve(heat, heat.cars[rear_index])
     caused_by_others = False
@@ -191,7 +223,9 @@ def _judge_contact(heat: Heat, front_index: int, rear_index: int) -> None:
     for index, other_index in ((front_index, rear_index), (rear_index, front_index)):
         car = heat.cars[index]
         car.unsporting_with = with_member(car.unsporting_with, other_index, shared_in_curve)
-        if verdict.culprit != other_index and not caused_by_others:
+        if verdict.culprit == NOBODY and not caused_by_others:
+            _share_incident(heat, index, other_index, knocked[0] if index == front_index else knocked[1])
+        elif verdict.culprit == index:
             _answer_for(heat, index, other_index)
             _answer_for_team_mates(heat, index, other_index)
     if verdict.culprit == NOBODY:
@@ -372,12 +406,13 @@ def _time_gained(heat: Heat, index: int, other_index: int) -> float:
     car, other = heat.cars[index], heat.cars[other_index]
     if not has_member(car.answers_for, other_index) or car.team == other.team:
         return 0.0
-    rivals, claims, losses = _team_of(heat, other), 0.0, 0.0
+    rivals, claims, losses, doubted = _team_of(heat, other), 0.0, 0.0, False
     for each in members(_team_of(heat, car)):
+        doubted |= heat.cars[each].doubted_with & rivals != 0
         losses += _loss_to(heat, each, rivals)
         for rival in members(heat.cars[each].answered_for & rivals):
             claims += _claim_on(heat, heat.cars[each], rival)
-    gained = (claims - losses) * _claim_on(heat, car, other_index) / claims
+    gained = (claims - losses + _DOUBT * doubted) * _claim_on(heat, car, other_index) / claims
     return gained if gained >= _LEAST_GAIN else 0.0
 
 
@@ -388,6 +423,16 @@ def time_owed(heat: Heat, index: int) -> float:
     for other_index in members(heat.cars[index].answers_for):
         owed += _time_gained(heat, index, other_index)
     return owed
+
+
+@kernel
+def _give_back(heat: Heat, index: int, other_index: int) -> None:
+    car, gained = heat.cars[index], _time_gained(heat, index, other_index)
+    if gained > 0.0:
+        car.penalty += gained
+        log_event(heat, TIME_GAINED, index, other_index, gained)
+    car.answers_for = with_member(car.answers_for, other_index, False)
+    car.at_fault_with = with_member(car.at_fault_with, other_index, False)
 
 
 @inline
@@ -404,10 +449,5 @@ def settle_incidents(heat: Heat, index: int, race_is_cut_short: bool) -> None:
         touching = heat.race.tick - car.contact_tick[other_index] <= _SAME_CONTACT
         waiting = touching or _is_awaited(car) or _is_awaited(other)
         if race_is_cut_short or not waiting:
-            gained = _time_gained(heat, index, other_index)
-            if gained > 0.0:
-                car.penalty += gained
-                log_event(heat, TIME_GAINED, index, other_index, gained)
+            _give_back(heat, index, other_index)
             car.incident_with = with_member(car.incident_with, other_index, False)
-            car.answers_for = with_member(car.answers_for, other_index, False)
-            car.at_fault_with = with_member(car.at_fault_with, other_index, False)
