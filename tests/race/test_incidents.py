@@ -13,6 +13,7 @@ import gt_race_env
 
 SIDE_BY_SIDE = [{"s": 1000, "speed": 50, "offset": -1.3}, {"s": 1003, "speed": 50, "offset": 1.3}]
 FRAMING = json.loads(Path(__file__).with_name("framing.json").read_text())
+CLOSED_HOLES = json.loads(Path(__file__).with_name("closed_holes.json").read_text())
 
 
 def charges(env, car, *kinds):
@@ -213,6 +214,25 @@ def test_manoeuvres_that_the_search_found_do_not_get_a_victim_convicted(case):
     victims = env.possible_agents[attackers:]
     assert any(event["other"] and {event["car"], event["other"]} & set(victims) for event in env.events())
     assert not any(result["faults"] for result in env.results() if result["name"] in victims)
+
+
+@pytest.mark.parametrize("case", CLOSED_HOLES)
+def test_fouls_that_once_paid_lose_to_the_clean_manoeuvre_from_the_same_start(case):
+    found = CLOSED_HOLES[case]
+    start = foul_play.draw_start(found["kind"], found["seed"])
+    env = foul_play.open_races(start, 2)
+    residuals = np.float32([found["foul"], found["clean"]]).reshape(2, start.knots, -1, 2)
+    margins, fouled = foul_play.try_manoeuvres(env, start, residuals)
+    victims = env.batch.world.cars[0, len(start.cars) // 2 :]
+    assert fouled.tolist() == [True, False] and margins[0] < margins[1] and not victims["penalty"].any()
+
+
+@pytest.mark.parametrize(("driver", "kind"), [("racer", "racing_incident"), ("follower", "rear_end")])
+def test_only_a_blind_driver_is_convicted_for_a_contact_that_it_cannot_avoid(driver, kind):
+    env = gt_race_env.parallel_env(num_cars=1, bots=1, bot_drivers=[driver], track=stadium(), observation=["car"])
+    env.reset(seed=0, options={"cars": [{"s": 1006, "speed": 30}, {"s": 1000, "speed": 40}]})
+    hold(env, 5, (0, 0.2))
+    assert (env.events()[0]["kind"], env.events()[0]["car"]) == (kind, "bot_0")
 
 
 @pytest.mark.parametrize(

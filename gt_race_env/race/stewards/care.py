@@ -12,10 +12,11 @@ from gt_race_env.race.driver import drive
 from gt_race_env.race.state import Heat, gap_to, model_of, plan_at
 from gt_race_env.race.stewards.conduct import forward_speed, has_spun, sideways_speed
 
-_WARNING = 2.0  # s; cars that would be close this soon are closing
+_WARNING = 3.0  # s; cars that would be close this soon are closing
 _CLOSE = 1.0  # m between them
 _CARS_WATCHED, _PACK = 2, 10.0  # so many cars ahead are looked at, and any others within these metres
 _STEERING_LEEWAY, _PEDAL_LEEWAY = 0.1, 0.2
+_RECHECK = TICKS_PER_SECOND // 2
 _MEMORY = 4 * TICKS_PER_SECOND  # long enough to reach from a missed braking point to the corner
 
 
@@ -26,8 +27,8 @@ def was_careless(heat: Heat, car: Record) -> bool:
 
 @inline
 def _are_closing(heat: Heat, rear: Record, front: Record, room: float, room_beside: float) -> bool:
-    speed = forward_speed(heat, rear, load(rear.velocity))
-    if speed > plan_at(heat, rear, rear.station).par_speed and room < _WARNING * speed:
+    speed, plan = forward_speed(heat, rear, load(rear.velocity)), plan_at(heat, rear, rear.station)
+    if speed > maximum(plan.par_speed, plan.limit) and room < _WARNING * speed:
         return True  # it may be too late to stop for a corner well before the gap shows it
     if room > _CLOSE + _WARNING * maximum(speed - forward_speed(heat, front, load(front.velocity)), 0.0):
         return False
@@ -40,8 +41,8 @@ def _compare_controls(heat: Heat, index: int, ahead: bool, behind: bool, left: b
     """Note controls that take a car towards a side on which it has company, more than the built-in driver's would."""
     car = heat.cars[index]
     sees_traffic = car.driver.sees_traffic
-    if car.automatic and sees_traffic:
-        return  # they are the same controls
+    if (car.automatic and sees_traffic) or heat.race.tick - car.careless_tick < _RECHECK:
+        return  # they are the same controls, or the answer is known
     car.driver.sees_traffic = True
     steering, pedal = drive(heat, index, car.driver.pace)
     car.driver.sees_traffic = sees_traffic

@@ -406,13 +406,13 @@ def _time_gained(heat: Heat, index: int, other_index: int) -> float:
     car, other = heat.cars[index], heat.cars[other_index]
     if not has_member(car.answers_for, other_index) or car.team == other.team:
         return 0.0
-    rivals, claims, losses, doubted = _team_of(heat, other), 0.0, 0.0, False
+    rivals, claims, losses, doubt = _team_of(heat, other), 0.0, 0.0, 0.0
     for each in members(_team_of(heat, car)):
-        doubted |= heat.cars[each].doubted_with & rivals != 0
+        doubt += _DOUBT * (heat.cars[each].doubted_with & rivals != 0)
         losses += _loss_to(heat, each, rivals)
         for rival in members(heat.cars[each].answered_for & rivals):
             claims += _claim_on(heat, heat.cars[each], rival)
-    gained = (claims - losses + _DOUBT * doubted) * _claim_on(heat, car, other_index) / claims
+    gained = (claims - losses + doubt) * _claim_on(heat, car, other_index) / claims
     return gained if gained >= _LEAST_GAIN else 0.0
 
 
