@@ -148,7 +148,7 @@ def test_presets_weight_the_terms_and_the_terms_add_up(preset, weights):
         {"s": 300, "speed": 30, "offset": 10, "heading": 0.5},
         {"s": end - 1, "speed": 30},
     ]
-    actions = {f"car_{car}": (0.5, -0.5) for car in range(4)}
+    actions = {f"car_{car}": (0.5, -0.5) for car in range(4)} | {"car_0": (0.5, 0)}  # so that it is at fault
     _, rewards, _, _, infos = terms(*cars, laps=1, reward=preset).step(actions)
     raw = np.array(
         [[info[f"reward_{name}"] for name in TERMS] for info in terms(*cars, laps=1).step(actions)[4].values()]
