@@ -55,7 +55,7 @@ __version__ = "0.1.0"
 
 
 @takes(BatchOptions)
-def sb3_env(options: BatchOptions) -> "SB3Races":
+def sb3_env(options: BatchOptions) -> SB3Races:
     """Make a Stable-Baselines3 `VecEnv` of many races, with a slot for each driven car. It needs the `train` extra."""
     require("stable_baselines3", "train")
     from gt_race_env.envs.sb3 import SB3Races
@@ -64,7 +64,7 @@ def sb3_env(options: BatchOptions) -> "SB3Races":
 
 
 @takes(TorchRLOptions)
-def torchrl_env(options: TorchRLOptions) -> "TorchRLRaces":
+def torchrl_env(options: TorchRLOptions) -> TorchRLRaces:
     """Make a batched TorchRL env of many races, with a group of agents for each team. It needs the `torchrl` extra."""
     require("torchrl", "torchrl")
     from gt_race_env.envs.torchrl import TorchRLRaces

@@ -4,7 +4,7 @@ import codecs
 import re
 import tomllib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -17,9 +17,6 @@ _DEEP_KEY = re.compile(rf"(?:\.[\w-]++){{{MAX_NESTING}}}")  # tomllib's memory g
 
 class Versioned(msgspec.Struct):
     format: int
-
-
-_Document = TypeVar("_Document", bound=Versioned)
 
 
 def check_format(version: object, newest: int, name: str, key: str = "format") -> None:
@@ -60,7 +57,9 @@ def check_nesting(values: Any) -> None:
     raise RaceError(_TOO_DEEP)
 
 
-def read_document(text: bytes | str, kind: type[_Document], newest_format: int, name: str, fault: str) -> _Document:
+def read_document[Document: Versioned](
+    text: bytes | str, kind: type[Document], newest_format: int, name: str, fault: str
+) -> Document:
     """`fault` completes the error for text that is no such document, as in "`name` is damaged"."""
     content = (text.encode() if isinstance(text, str) else text).removeprefix(codecs.BOM_UTF8)
     try:

@@ -1,7 +1,7 @@
 """What several commands share."""
 
 from collections.abc import Iterable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import rich.progress
 import typer
@@ -14,7 +14,6 @@ ForceOption = Annotated[bool, typer.Option("--force", help="Replace the output f
 ReverseOption = Annotated[bool, typer.Option("--reverse", help="Drive the circuit the other way round.")]
 TaskOption = Annotated[str | None, typer.Option(help="A named task, such as duel-v0. gt-race tasks lists them.")]
 SplitOption = Annotated[str | None, typer.Option(help="The task's conditions: test (the default) or train.")]
-_Item = TypeVar("_Item")
 
 
 def was_given(context: typer.Context, option: str) -> bool:
@@ -22,7 +21,7 @@ def was_given(context: typer.Context, option: str) -> bool:
     return getattr(context.get_parameter_source(option), "name", None) == "COMMANDLINE"
 
 
-def in_progress(items: Iterable[_Item], description: str, total: int | None = None) -> Iterable[_Item]:
+def in_progress[Item](items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """The items, under a progress bar if there is a terminal."""
     console = Console(stderr=True)
     return rich.progress.track(

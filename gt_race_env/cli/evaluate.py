@@ -107,7 +107,7 @@ def _what_is_scored(path: Path) -> object:
         return None
 
 
-def chosen_suite(quick: bool, seed: str | None) -> "Suite":
+def chosen_suite(quick: bool, seed: str | None) -> Suite:
     from gt_race_env.benchmark.suite.definition import PUBLIC_SEED, make_suite
 
     seed = (seed or "").strip() or PUBLIC_SEED
@@ -116,13 +116,13 @@ def chosen_suite(quick: bool, seed: str | None) -> "Suite":
     return make_suite(quick, seed)
 
 
-def score_guarded(suite: "Suite", name: str, lineup: "Lineup", workers: int) -> "Scorecard":
+def score_guarded(suite: Suite, name: str, lineup: Lineup, workers: int) -> Scorecard:
     from gt_race_env.benchmark.suite.evaluation import score_in_workers
 
     return score_in_workers(suite, name, lineup, workers, lambda heats: in_progress(heats, "Racing", len(suite.heats)))
 
 
-def print_scorecard(card: "Scorecard") -> None:
+def print_scorecard(card: Scorecard) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -24,7 +24,7 @@ class Seat(NamedTuple):
 
 
 class Keyboard(Driver):
-    window: "LiveView"
+    window: LiveView
 
     def start(self, env: Any, cars: slice) -> Control:
         return lambda _: [self.window.action(1 / env.batch.options.decision_hz)]
@@ -35,7 +35,7 @@ def read_seats(drivers: list[str], count: int) -> list[Seat]:
     if len(drivers) > count:
         raise RaceError(f"There are {len(drivers)} drivers for {count} cars. Raise --cars.")
     texts = drivers or [f"{pace:.3f}" for pace in np.linspace(*DEFAULT_PACES, count)]
-    return list(itertools.islice(itertools.cycle(map(_seat, texts, load_drivers(texts))), count))
+    return list(itertools.islice(itertools.cycle(map(_seat, texts, load_drivers(texts), strict=True)), count))
 
 
 def read_task_seats(fixture: Fixture, drivers: list[str]) -> tuple[list[Seat], dict[str, Any]]:

@@ -49,7 +49,7 @@ def leaderboard(
         raise RaceError(f"Refused: {', '.join(board.refused)}.")
 
 
-def _print_standings(board: "Leaderboard") -> None:
+def _print_standings(board: Leaderboard) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table

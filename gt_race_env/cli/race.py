@@ -154,7 +154,7 @@ def _task_fixture(task: str, split: str, seed: int, changes: dict[str, Any], mod
     return fixture
 
 
-def _open_window(view: View | None, driving: bool) -> "LiveView":
+def _open_window(view: View | None, driving: bool) -> LiveView:
     from gt_race_env.view.windows.chase import ChaseWindow
     from gt_race_env.view.windows.flat import FlatWindow
     from gt_race_env.view.windows.live import DRIVING_KEYS, WATCHING_KEYS
@@ -164,7 +164,7 @@ def _open_window(view: View | None, driving: bool) -> "LiveView":
     return window
 
 
-def _show(batch: RaceBatch, steps: Iterator[running.Step], window: "LiveView | None") -> None:
+def _show(batch: RaceBatch, steps: Iterator[running.Step], window: LiveView | None) -> None:
     monitor, track, console = batch.monitor, batch.simulation.tracks[0], Console(stderr=True)
     assert monitor is not None
     if window is not None:

@@ -27,7 +27,7 @@ LengthOption = Annotated[float | None, typer.Option(help="The lap's real length 
 EdgeOption = Annotated[Path | None, typer.Option(help="A second KML or GeoJSON file, with the road's other edge.")]
 
 
-def _figures(track: "Track", car: str) -> dict[str, Any]:
+def _figures(track: Track, car: str) -> dict[str, Any]:
     from gt_race_env.physics.car import load_car
     from gt_race_env.physics.par import reference_lap
 

@@ -89,7 +89,7 @@ class RaceBatch:
             # Wrappers make their batches by copying one env, which would otherwise all draw the same races.
             self._generators = seeds.seeded(None, self.num_races, []) if self._generators else []
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "RaceBatch":
+    def __deepcopy__(self, memo: dict[int, Any]) -> RaceBatch:
         tables = self.simulation.tables
         memo.update((id(shared), shared) for shared in (tables, *tables.tracks))  # with their racing lines
         clone = RaceBatch.__new__(RaceBatch)

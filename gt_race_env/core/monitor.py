@@ -150,7 +150,7 @@ def _moment(race: np.void, cars: np.ndarray) -> Moment:
     return Moment(float(race["tick"] * TICK), frames[0])
 
 
-def _new_painter(meeting: Meeting) -> "Painter":
+def _new_painter(meeting: Meeting) -> Painter:
     from gt_race_env.view.drawing.picture import Painter
 
     return Painter(meeting)

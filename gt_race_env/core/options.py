@@ -1,12 +1,13 @@
 """The options that every env takes. A new one is a field, its line under `Args` and its check, all in one class."""
 
+import annotationlib
 import dataclasses
 import difflib
 import functools
 import inspect
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Literal, ParamSpec, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
@@ -220,9 +221,6 @@ class UnknownOptionError(TypeError, RaceError):
 
 
 OPTION_NAMES = tuple(field.name for field in dataclasses.fields(Options))
-_Given = ParamSpec("_Given")
-_Options = TypeVar("_Options", bound=Options)
-_Env = TypeVar("_Env")
 
 
 def with_task(given: dict[str, Any]) -> dict[str, Any]:
@@ -232,7 +230,7 @@ def with_task(given: dict[str, Any]) -> dict[str, Any]:
     return find_task(given["task"]).env_options(**given) | {"split": given.get("split", "train")}
 
 
-def read_options(kind: Callable[..., _Options], /, *args: Any, **given: Any) -> _Options:
+def read_options[Kind: Options](kind: Callable[..., Kind], /, *args: Any, **given: Any) -> Kind:
     """Return `kind(*args, **given)` with any task's options filled in, and a better message for an unknown name."""
     given = with_task(given)
     names = list(inspect.signature(kind).parameters)
@@ -243,17 +241,19 @@ def read_options(kind: Callable[..., _Options], /, *args: Any, **given: Any) -> 
     return kind(*args, **given)
 
 
-def takes(kind: Callable[_Given, _Options]) -> Callable[[Callable[[_Options], _Env]], Callable[_Given, _Env]]:
+def takes[**Given, Kind: Options, Env](
+    kind: Callable[Given, Kind],
+) -> Callable[[Callable[[Kind], Env]], Callable[Given, Env]]:
     """Make a function of one options object take that class's fields instead, as editors and `help` then show."""
 
-    def decorate(build: Callable[[_Options], _Env]) -> Callable[_Given, _Env]:
+    def decorate(build: Callable[[Kind], Env]) -> Callable[Given, Env]:
         @functools.wraps(build, assigned=("__module__", "__name__", "__qualname__"))
-        def make(*args: _Given.args, **given: _Given.kwargs) -> _Env:
+        def make(*args: Given.args, **given: Given.kwargs) -> Env:
             return build(read_options(kind, *args, **given))
 
         arguments = [inspect.cleandoc(each.__doc__ or "").partition("Args:")[2] for each in inspect.getmro(kind)]  # type: ignore[arg-type]
         make.__doc__ = f"{inspect.getdoc(build)}\n\nArgs:{''.join(arguments)}"
-        returned = inspect.signature(build).return_annotation
+        returned = inspect.signature(build, annotation_format=annotationlib.Format.FORWARDREF).return_annotation
         make.__signature__ = inspect.signature(kind).replace(return_annotation=returned)  # type: ignore[attr-defined]
         return make
 

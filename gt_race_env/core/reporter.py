@@ -26,7 +26,7 @@ class Transition(NamedTuple):
     over: np.ndarray  # by race
     opponents: np.ndarray  # by race and bot: the member of the population that it drew
 
-    def part(self, races: slice) -> "Transition":
+    def part(self, races: slice) -> Transition:
         observations = {name: values[races] for name, values in self.observations.items()}
         return Transition(observations, *(values[races] for values in self[1:]))
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from gt_race_env.task.custom import CustomGroup
 from gt_race_env.task.groups.top_down import TopDownGroup
 from gt_race_env.track.ribbon import Track
 
-_Class = TypeVar("_Class", bound=type)
 _INSTEAD = {
     "track": 'call reset(options={"track": ...})',
     "restarts": "call set_restarts(...)",
@@ -35,23 +34,23 @@ def refusal(name: str) -> RaceError:
     return RaceError(f"{name} cannot be assigned. To change it, {instead}.")
 
 
-def shows(kind: type[Options]) -> Callable[[_Class], _Class]:
+def shows[Class: type](kind: type[Options]) -> Callable[[Class], Class]:
     """Give an env class a read-only attribute for each option that it has no other for.
 
     Assigning to one would otherwise read back, and change nothing.
     """
 
     def read_only(name: str) -> property:
-        def read(env: "RaceAccess") -> Any:
+        def read(env: RaceAccess) -> Any:
             return getattr(env.batch.options, name)
 
-        def assign(env: "RaceAccess", value: Any) -> None:
+        def assign(env: RaceAccess, value: Any) -> None:
             if value is not read(env):  # libraries' constructors assign render_mode the value that it has
                 raise refusal(name)
 
         return property(read, assign, doc=f"The option `{name}` that the env was made with.")
 
-    def decorate(env_class: _Class) -> _Class:
+    def decorate(env_class: Class) -> Class:
         for field in dataclasses.fields(kind):
             if not hasattr(env_class, field.name):
                 setattr(env_class, field.name, read_only(field.name))

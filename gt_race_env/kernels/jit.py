@@ -11,7 +11,7 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba._dispatcher import compute_fingerprint
@@ -21,9 +21,8 @@ from gt_race_env.caches import cache_folder, user_cache
 from gt_race_env.kernels.cache import KernelCache
 from gt_race_env.kernels.parts import EntryCompiler, register_part
 
-Record: TypeAlias = Any  # one element of a structured array; kernels read its fields as attributes
-Records: TypeAlias = Any  # a structured array
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+type Record = Any  # one element of a structured array; kernels read its fields as attributes
+type Records = Any  # a structured array
 
 # Each imports only earlier ones.
 LAYERS = (
@@ -45,23 +44,23 @@ _PACKAGE = Path(__file__).parent.parent
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def inline(function: _Function) -> _Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small function into its callers. Only kernels can call it."""
     register_part(function, _OPTIONS | {"forceinline": True})
     return function
 
 
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other kernels call."""
     register_part(function, _OPTIONS | {"forceinline": False})  # or it would take its first caller's
     return function
 
 
-def entry(function: _Function) -> _Function:
+def entry[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     dispatcher: Any = numba.njit(nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function, _cache_folder(function.__module__.split(".")[1]))
-    return cast(_Function, _called_quickly(dispatcher))
+    return cast(Function, _called_quickly(dispatcher))
 
 
 def _called_quickly(dispatcher: Any) -> Callable[..., Any]:

@@ -12,7 +12,7 @@ Arithmetic works value by value, and a narrower operand is spread. A comparison 
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, config, types
@@ -28,9 +28,9 @@ from numba.extending import (
     type_callable,
 )
 
-Lanes: TypeAlias = Any  # or one plain number, for one car
-Quad: TypeAlias = Any
-Vec: TypeAlias = Any
+type Lanes = Any  # or one plain number, for one car
+type Quad = Any
+type Vec = Any
 
 # As many as one register holds with AVX-512, or else with AVX2. LLVM splits a register that is wider than the
 # processor's, so either compiles anywhere.

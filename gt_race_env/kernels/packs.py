@@ -6,7 +6,7 @@ A record may fill several lanes, which is how a pack of fewer cars is padded.
 """
 
 import operator
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -34,7 +34,7 @@ from gt_race_env.kernels.lanes import (
     spread,
 )
 
-Pack: TypeAlias = Any  # or one record
+type Pack = Any  # or one record
 
 _BYTE_POINTER = ir.IntType(8).as_pointer()
 _ROW = 4  # doubles that are read from a record at once

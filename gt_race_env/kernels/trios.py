@@ -1,7 +1,7 @@
 """Three points in one register of float32, each as x, y, z and a gap: the road's two edges and its centre."""
 
 import operator
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba.core import types
@@ -9,7 +9,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from gt_race_env.kernels.lanes import QUAD, primitive, register_of, shuffle
 
-Trio: TypeAlias = Any
+type Trio = Any
 
 _SLOTS = 16
 _REGISTER = ir.VectorType(ir.FloatType(), _SLOTS)

@@ -128,7 +128,7 @@ class Car(_Table, frozen=True):
     steering: Steering
     aids: Aids
 
-    def with_grip(self, scale: float) -> "Car":
+    def with_grip(self, scale: float) -> Car:
         """Return this car with its friction scaled, and lowered if need be, so that it slides before it tips over."""
         front, rear = self.tyres.friction
         tyres = msgspec.structs.replace(self.tyres, friction=(front * scale, rear * scale))

@@ -13,7 +13,7 @@ MAX_MEMORY_SIZE = 2**16  # numbers for one car
 _STANDARD_DOMAINS = ("", "ai.onnx")
 
 
-def parse_safely(model: bytes, name: str) -> "onnx.ModelProto":
+def parse_safely(model: bytes, name: str) -> onnx.ModelProto:
     """Parse a model, refusing whatever could read another file, run foreign code or loop."""
     import onnx
     from google.protobuf.message import DecodeError

@@ -146,7 +146,7 @@ class Policy:
             f"{remedy if self.observation_spec else ''}"
         )
 
-    def __reduce__(self) -> tuple[type["Policy"], tuple[bytes, str]]:
+    def __reduce__(self) -> tuple[type[Policy], tuple[bytes, str]]:
         return Policy, (self.model, self.name)
 
     def __repr__(self) -> str:

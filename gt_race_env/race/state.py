@@ -253,7 +253,7 @@ class World(NamedTuple):
     edges: Records  # EDGES, beside them, and a spare one that a wide read may run into
     plans: Records  # PLAN, for every pairing of those tracks and the cars, end to end
 
-    def part(self, start: int, stop: int) -> "World":
+    def part(self, start: int, stop: int) -> World:
         """A view of some of the races."""
         return World(self.races[start:stop], self.cars[start:stop], self.events[start:stop], *self[3:])
 

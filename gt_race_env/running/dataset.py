@@ -102,7 +102,7 @@ def _new_place(dataset_id: str) -> tuple[str | None, Path]:
 
     try:
         namespace, _, _ = parse_dataset_id(dataset_id)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise RaceError(
             f'A dataset\'s id has letters, digits, "_", "-" and "/", and ends in a version, as "gt_race/builtin-v0" '
             f"does. {dataset_id!r} is not one."

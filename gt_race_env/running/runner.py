@@ -121,7 +121,7 @@ class Timekeeper:
         results, events = env.batch.classifications(numbers), map(env.events, numbers)
         laps = [reference_lap(track, env.batch.simulation.cars_of(race)[0]) for race, track in enumerate(env.tracks)]
         returns = self._returns.reshape(env.num_races, -1)
-        return list(map(Race, results, events, env.par_times, returns, env.tracks, self._starts, laps))
+        return list(map(Race, results, events, env.par_times, returns, env.tracks, self._starts, laps, strict=True))
 
 
 def _pace_car(env: VectorRaces, pace: float) -> Callable[[float], None]:

@@ -8,7 +8,7 @@ import cmath
 import math
 from collections.abc import Callable, Sequence
 from random import Random  # unlike numpy's generators, its stream is promised to stay the same in every release
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,9 +39,9 @@ class Bend(NamedTuple):
     radius: float  # as wished for; it shrinks if the neighbours leave too little room
 
 
-Range: TypeAlias = tuple[float, float]
+type Range = tuple[float, float]
 # Draws bends for a straight from 0 to a length along the real axis. They may be mirrored afterwards.
-Feature: TypeAlias = Callable[[Random, float, "Recipe"], list[Bend]]
+type Feature = Callable[[Random, float, Recipe], list[Bend]]
 
 
 class Recipe(NamedTuple):

@@ -59,7 +59,7 @@ class Track:
         turn = turns(self.leftward).sum()
         return "figure of eight" if abs(turn) < np.pi else "anticlockwise" if turn > 0 else "clockwise"
 
-    def reversed(self) -> "Track":
+    def reversed(self) -> Track:
         """Return the same road, walls and start line, driven the other way round."""
         met = self.stations[-np.arange(len(self.stations))]
         stations = met.copy()

@@ -1,13 +1,11 @@
 """Arithmetic on values sampled at equal steps round a closed lap."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solveh_banded
 
-Floats: TypeAlias = NDArray[np.float64]
-Plan: TypeAlias = NDArray[np.complex128]  # points or directions seen from above, as x + iy
+type Floats = NDArray[np.float64]
+type Plan = NDArray[np.complex128]  # points or directions seen from above, as x + iy
 
 FEWEST_SAMPLES = 16
 

@@ -5,7 +5,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
@@ -13,7 +13,6 @@ from msgspec import inspect
 from gt_race_env import RaceError
 from gt_race_env.documents import check_nesting, parse_toml
 
-_AnySettings = TypeVar("_AnySettings", bound=msgspec.Struct)
 _DECIMAL = re.compile(r"[-+]?(\.\d+|\d+\.)")  # as people type them, and TOML does not allow
 
 
@@ -32,7 +31,9 @@ def merged(
     return values | default_budget if all(values.get(name) is None for name in budgets) else values
 
 
-def checked(values: dict[str, Any], kind: type[_AnySettings], command: str, others: Iterable[str] = ()) -> _AnySettings:
+def checked[AnySettings: msgspec.Struct](
+    values: dict[str, Any], kind: type[AnySettings], command: str, others: Iterable[str] = ()
+) -> AnySettings:
     """Return `values` as a `kind`, or refuse them. `others` are further names to suggest for an unknown one."""
     try:
         return msgspec.convert(values, kind, strict=False)  # so that 1e6 is a whole number

@@ -1,7 +1,7 @@
 """The settings of a run that do not depend on its algorithm, with the defaults that were tuned for one CPU core."""
 
 import itertools
-from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta
@@ -12,7 +12,6 @@ NonNegative = Annotated[float, Meta(ge=0, le=1e12)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Widths = Annotated[tuple[Count, ...], Meta(min_length=1)]
 
-_Agent = TypeVar("_Agent")
 
 TRAINING_TASKS = ("time-trial", "race", "curriculum", "generalist", "camera", "mixed")
 TRAFFIC_FEATURES = ("car_contact", "slipstream", "opponents_ahead", "opponents_behind")
@@ -51,7 +50,7 @@ class AgentSettings(Section, frozen=True, kw_only=True):
         """Return the share of its learning rates that an agent uses after `progress` (0 to 1) of its budget."""
         return 1 - (1 - self.final_rate_share) * progress
 
-    def check(self, run: "Settings") -> None:
+    def check(self, run: Settings) -> None:
         """Raise `RaceError` if the algorithm cannot do what the settings of the whole `run` ask."""
 
     def memory_needs(self, inputs: int, actions: int, cars: int) -> dict[str, int]:
@@ -135,10 +134,10 @@ class RunSettings(Section, frozen=True, kw_only=True):
     threads: Count = 1
 
 
-class Settings(RunSettings, Generic[_Agent], frozen=True, kw_only=True):
+class Settings[Agent](RunSettings, frozen=True, kw_only=True):
     """A whole run. It ends when `minutes` or `steps` is spent."""
 
-    agent: _Agent  # the algorithm's own AgentSettings
+    agent: Agent  # the algorithm's own AgentSettings
     task: str = "time-trial"  # one of TRAINING_TASKS, or of the env's named tasks
     env: dict[str, Any] = {}  # keyword arguments for gt_race_env.vector_env, or for gymnasium.make
     gym: str | None = None  # the id of a Gymnasium env to train on, in place of a race

@@ -32,7 +32,7 @@ def write_file(path: Path, contents: bytes) -> None:
         scratch.write_bytes(contents)
 
 
-def save_figure(figure: "Figure", path: Path) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     kind = path.suffix.removeprefix(".").lower() or "png"
     if kind not in figure.canvas.get_supported_filetypes():
         raise RaceError(f"{path} does not name a kind of picture. End it in .png, .svg or .pdf.")

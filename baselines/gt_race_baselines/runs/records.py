@@ -4,7 +4,7 @@ import importlib.metadata
 import platform
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import msgspec
 
@@ -86,9 +86,6 @@ class RunRecord(_Origin, kw_only=True):
         raise NotImplementedError
 
 
-AnyRecord = TypeVar("AnyRecord", bound=RunRecord)
-
-
 class Record(RunRecord, kw_only=True):
     """The run.json of a training run."""
 
@@ -120,7 +117,7 @@ class Record(RunRecord, kw_only=True):
         return own | {f"env.{name}": value for name, value in conditions(self.settings.env, self.env_version).items()}
 
 
-def decode_record(text: bytes, source: Path, kind: type[AnyRecord]) -> AnyRecord:
+def decode_record[AnyRecord: RunRecord](text: bytes, source: Path, kind: type[AnyRecord]) -> AnyRecord:
     if (command := _command(text, source)) != kind.COMMAND:
         raise RaceError(f"{source.parent} is a run of `gt-race {command}`, but this needs `gt-race {kind.COMMAND}`'s.")
     record = read_document(text, kind, FORMAT_VERSION, str(source), "is damaged")

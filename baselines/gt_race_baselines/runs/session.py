@@ -18,7 +18,7 @@ from gt_race_baselines.algorithms.hardware import keep_heap
 from gt_race_baselines.config.schema import RunSettings
 from gt_race_baselines.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from gt_race_baselines.runs.folder import CHECKPOINT_FILE, LOCK_FILE, POLICY_FILE, refuse_if_used, write_file
-from gt_race_baselines.runs.records import AnyRecord, RunRecord, Spent, read_record, write_record
+from gt_race_baselines.runs.records import RunRecord, Spent, read_record, write_record
 from gt_race_env import RaceError
 
 
@@ -32,7 +32,9 @@ def begun(folder: Path, record: RunRecord) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def reopened(folder: Path, kind: type[AnyRecord]) -> Iterator[tuple[AnyRecord, Checkpoint | None]]:
+def reopened[AnyRecord: RunRecord](
+    folder: Path, kind: type[AnyRecord]
+) -> Iterator[tuple[AnyRecord, Checkpoint | None]]:
     """Claim a run's folder again. It has no checkpoint if it was stopped early."""
     read_record(folder, kind)  # refuses other folders before a lock file is put in them
     with _locked(folder):

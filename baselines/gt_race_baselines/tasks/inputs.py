@@ -33,7 +33,7 @@ class Inputs(NamedTuple):
     blend: np.ndarray | None = None  # [observation, input]; if given, observation @ blend replaces observation[places]
 
     @classmethod
-    def unchanged(cls, size: int) -> "Inputs":
+    def unchanged(cls, size: int) -> Inputs:
         return cls(np.arange(size), np.zeros(size, np.float32), np.ones(size, np.float32))
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ class Inputs(NamedTuple):
             chosen = graph.apply("MatMul", observations, self.blend)
         return graph.apply("Mul", graph.apply("Sub", chosen, self.centre), self.gain)
 
-    def only(self, wanted: np.ndarray) -> "Inputs":
+    def only(self, wanted: np.ndarray) -> Inputs:
         return Inputs(self.places[wanted], self.centre[wanted], self.gain[wanted])
 
 

@@ -31,7 +31,7 @@ class Result(msgspec.Struct, kw_only=True):
     faults: float | None = None  # at-fault contacts in a race
     task: str | None = None  # the named task whose own score this is
 
-    def beats(self, other: "Result") -> bool:
+    def beats(self, other: Result) -> bool:
         return (self.score, self.mean_return) > (other.score, other.mean_return)
 
     def __str__(self) -> str:

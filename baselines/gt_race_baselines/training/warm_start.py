@@ -44,7 +44,7 @@ def _with_traffic(array: np.ndarray, shape: tuple[int, ...], inputs: Inputs) -> 
 
 def _with_copied_units(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Chen et al.'s Net2Net (2016): copies of a unit share its outgoing weights."""
-    (senders, odd_inputs), (receivers, odd_outputs) = map(divmod, shape[1:], array.shape[1:])
+    (senders, odd_inputs), (receivers, odd_outputs) = map(divmod, shape[1:], array.shape[1:], strict=True)
     if odd_inputs or odd_outputs or not (senders and receivers):
         return array
     array = np.tile(array, (1, 1, receivers))

@@ -75,7 +75,7 @@ def _new_model(settings: ExplorationSettings) -> ImageModel:
 
 
 @contextlib.contextmanager
-def _set_up(record: ExplorationRecord) -> Iterator["_Exploration"]:
+def _set_up(record: ExplorationRecord) -> Iterator[_Exploration]:
     """Whatever is wrong with the settings shows here, before any writing."""
     settings = record.settings
     device = session.choose_device(settings.device)

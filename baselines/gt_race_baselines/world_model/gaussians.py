@@ -13,10 +13,10 @@ class Gaussian(NamedTuple):
     def sample(self) -> Tensor:
         return self.mean + self.std * torch.randn_like(self.mean)
 
-    def unsqueeze(self, axis: int) -> "Gaussian":
+    def unsqueeze(self, axis: int) -> Gaussian:
         return Gaussian(self.mean.unsqueeze(axis), self.std.unsqueeze(axis))
 
-    def refined(self, evidence: "Gaussian") -> "Gaussian":
+    def refined(self, evidence: Gaussian) -> Gaussian:
         """The posterior, given a noisy measurement: the normalised product of the two densities."""
         variance = self.std.square()
         gain = variance / (variance + evidence.std.square())

@@ -31,7 +31,7 @@ class Belief(NamedTuple):
     memory: Tensor
     presence: Tensor  # 1, or 0 for an empty slot, which paints nothing and earns no reward
 
-    def at(self, index: Any) -> "Belief":
+    def at(self, index: Any) -> Belief:
         return Belief(*(field[index] for field in self))
 
 

@@ -55,7 +55,7 @@ class Scene:
             recovery=False,
         )
 
-    def __enter__(self) -> "Scene":
+    def __enter__(self) -> Scene:
         return self
 
     def __exit__(self, *error: object) -> None:

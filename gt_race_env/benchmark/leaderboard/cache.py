@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -16,8 +15,6 @@ from gt_race_env.benchmark.suite.scorecard import versions, write_json
 from gt_race_env.caches import cache_folder, prune_beside
 from gt_race_env.errors import RaceError
 from gt_race_env.view.recording import load_recording
-
-_Saved = TypeVar("_Saved")
 
 
 class Cache:
@@ -35,13 +32,13 @@ class Cache:
     def has_replay(self, policy_sha256: str) -> bool:
         try:
             load_recording(self.replay(policy_sha256))
-        except (RaceError, OSError):
+        except RaceError, OSError:
             return False
         return True
 
-    def fetch(
-        self, key: str, kind: type[_Saved], compute: Callable[[], _Saved], afresh: bool = False
-    ) -> tuple[_Saved, bool]:
+    def fetch[Saved](
+        self, key: str, kind: type[Saved], compute: Callable[[], Saved], afresh: bool = False
+    ) -> tuple[Saved, bool]:
         """Return the result, and whether it was there already."""
         path = self.folder / f"{key}.json"
         if not afresh:

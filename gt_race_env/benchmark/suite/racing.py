@@ -45,7 +45,7 @@ def run_heat(heat: HeatPlan, drivers: Drivers, record: Path | None = None) -> li
 
     options |= {"bots": len(OPPONENTS), "bot_drivers": OPPONENTS, "seed": heat.seed % 2**62}
     races = run_races([driver], runs, reset_options=starts, slowest_pace=SLOWEST_PACE, **options)
-    return list(map(_read_race, races, heat.grid))
+    return list(map(_read_race, races, heat.grid, strict=True))
 
 
 def run_match(suite: Suite, first: Drivers, second: Drivers) -> list[tuple[scoring.Outcome, scoring.Outcome]]:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 
@@ -22,7 +22,6 @@ MAX_STALL_SECONDS = 5.0  # of CPU, to load a model or to call it once
 MAX_MEMORY_BYTES = 2 * 2**30  # for each competitor, beyond what the process held before the job
 _CHECK_SECONDS = 0.02
 _LONGEST_TEXT = 600  # characters
-_Result = TypeVar("_Result")
 
 
 def plain(text: str) -> str:
@@ -82,7 +81,7 @@ class Workers:
         for _ in range(count):
             self._idle.put(_Worker(self._stopping))
 
-    def __enter__(self) -> "Workers":
+    def __enter__(self) -> Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -91,11 +90,13 @@ class Workers:
         while not self._idle.empty():
             self._idle.get().close()
 
-    def map(self, function: Callable[[Any], _Result], items: Iterable[Any]) -> Iterator[_Result]:
+    def map[Result](self, function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
         """The results in order. `function` runs in a thread of this process, and hands its work to `run`."""
         return self._threads.map(function, items)
 
-    def run(self, job: Callable[..., _Result], *arguments: Any, seats: int = 1, scratch: Path | None = None) -> _Result:
+    def run[Result](
+        self, job: Callable[..., Result], *arguments: Any, seats: int = 1, scratch: Path | None = None
+    ) -> Result:
         """Run a job for `seats` competitors. If this process is killed, the worker deletes `scratch` and ends."""
         worker = self._idle.get()
         try:
@@ -112,7 +113,9 @@ class _Worker:
         self._activity = self._context.RawValue(_Activity)
         self._process: Any = None
 
-    def run(self, job: Callable[..., _Result], arguments: tuple[Any, ...], seats: int, scratch: Path | None) -> _Result:
+    def run[Result](
+        self, job: Callable[..., Result], arguments: tuple[Any, ...], seats: int, scratch: Path | None
+    ) -> Result:
         self._activity.in_model = False
         try:
             if self._process is None:
@@ -124,7 +127,7 @@ class _Worker:
             self._pipe.send((job, arguments, scratch))
             self._watch(seats)
             result = self._pipe.recv()
-        except (EOFError, ConnectionError, psutil.NoSuchProcess):
+        except EOFError, ConnectionError, psutil.NoSuchProcess:
             self.close()
             if not self._activity.in_model:
                 raise ChildProcessError("The scoring process stopped unexpectedly.") from None

@@ -64,7 +64,7 @@ class CrossPlay(msgspec.Struct):
         rows = [["", *self.drivers]]
         rows += [[name, *(f"{each:.3f}" for each in row)] for name, row in zip(self.drivers, self.scores, strict=True)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
 
 
 def evaluate_task(

@@ -7,7 +7,6 @@ import contextlib
 import io
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 
 from gt_race_env.errors import RaceError
 from gt_race_env.track.formats.geojson import geojson_lines
@@ -18,7 +17,7 @@ from gt_race_env.track.formats.table import read_table
 from gt_race_env.track.layout import Layout
 from gt_race_env.track.survey import Survey
 
-Source: TypeAlias = Layout | Survey
+type Source = Layout | Survey
 
 LARGEST_FILE = 300_000_000  # bytes
 MAP_READERS: dict[str, Callable[[str, str], list[Line]]] = {

@@ -1,7 +1,5 @@
 """The road between two edges."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from gt_race_env.errors import RaceError
@@ -9,7 +7,7 @@ from gt_race_env.track.laps import same_way
 from gt_race_env.track.ring import Floats, Plan, ahead, blur, distances, even_indices
 from gt_race_env.track.road import describe_place
 
-Heights: TypeAlias = tuple[Floats, Floats] | None  # of the two edges
+type Heights = tuple[Floats, Floats] | None  # of the two edges
 
 SPIKE_RATIO = 2.0  # opposite points this much further apart than usual have left the road
 SPIKE_STEP = (

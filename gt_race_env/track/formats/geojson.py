@@ -15,9 +15,9 @@ class _Node(msgspec.Struct):
     """Any GeoJSON object."""
 
     type: str
-    features: list["_Node"] = []
-    geometries: list["_Node"] = []
-    geometry: "_Node | None" = None
+    features: list[_Node] = []
+    geometries: list[_Node] = []
+    geometry: _Node | None = None
     properties: dict[str, Any] | None = None
     coordinates: msgspec.Raw = msgspec.Raw()
 

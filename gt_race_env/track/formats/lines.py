@@ -58,7 +58,7 @@ def read_lines(lines: list[Line], name: str) -> Survey:
 
 def read_edges(first: Line, second: Line, name: str) -> Survey:
     """The road between two edges. It starts and runs as the first does."""
-    (one, one_z), (other, other_z) = map(_edge, (first, second), _projected([first, second]))
+    (one, one_z), (other, other_z) = map(_edge, (first, second), _projected([first, second]), strict=True)
     if not alongside(one, other):
         raise RaceError(f"The lines {first.name!r} and {second.name!r} are not two edges of one road.")
     columns = between_lines(one, other, (one_z, other_z) if one_z.any() and other_z.any() else None)

@@ -3,12 +3,12 @@
 import os
 import struct
 from collections.abc import Iterator, Mapping
+from compression import zstd
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
-import zstandard
 
 from gt_race_env import checks
 from gt_race_env.errors import RaceError
@@ -67,7 +67,7 @@ class Recording:
         """Return the frames as plain numbers, by frame, car and entry of `COLUMNS`."""
         return self.frames[..., None].view(np.float64)
 
-    def with_drivers(self, drivers: Mapping[str, str]) -> "Recording":
+    def with_drivers(self, drivers: Mapping[str, str]) -> Recording:
         """Return the same race with other names in the standings.
 
         Args:
@@ -112,7 +112,7 @@ def load_recording(path: str | os.PathLike[str]) -> Recording:
         end = read_preamble(file, source)
         try:
             return _assemble(read_blocks(file, end))
-        except (zstandard.ZstdError, struct.error, ValueError, RecursionError, msgspec.DecodeError) as error:
+        except (zstd.ZstdError, struct.error, ValueError, RecursionError, msgspec.DecodeError) as error:
             raise RaceError(f"The recording {source} is damaged ({error}). Copy or record it again.") from error
 
 

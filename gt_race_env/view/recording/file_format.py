@@ -9,11 +9,11 @@ Version 1 has no teams or points, and stops when the driven cars do. Its blocks 
 
 import struct
 from collections.abc import Iterator
+from compression import zstd
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
 import msgspec
-import zstandard
 
 from gt_race_env.documents import check_format
 from gt_race_env.errors import RaceError
@@ -107,10 +107,12 @@ def read_preamble(file: BinaryIO, source: Path) -> int:
 
 def read_blocks(file: BinaryIO, end: int) -> Iterator[Block]:
     """Yield the blocks of `file`, from just after its preamble up to the position `end`."""
-    decoder, decompressor = msgspec.msgpack.Decoder(Block), zstandard.ZstdDecompressor()
+    decoder = msgspec.msgpack.Decoder(Block)
     while file.tell() < end:
         (length,) = BLOCK_LENGTH.unpack(file.read(BLOCK_LENGTH.size))
         compressed = file.read(min(length, _MAX_BLOCK_BYTES))
-        if not 0 <= zstandard.frame_content_size(compressed) <= _MAX_BLOCK_BYTES:
-            raise RaceError("a block is too large")
-        yield decoder.decode(decompressor.decompress(compressed))
+        decompressor = zstd.ZstdDecompressor()
+        block = decompressor.decompress(compressed, _MAX_BLOCK_BYTES)
+        if not decompressor.eof:
+            raise RaceError("a block is cut off or too large")
+        yield decoder.decode(block)

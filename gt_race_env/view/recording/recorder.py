@@ -5,12 +5,12 @@ import itertools
 import logging
 import os
 from collections.abc import Sequence
+from compression import zstd
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
-import zstandard
 
 from gt_race_env.errors import RaceError
 from gt_race_env.files import naming, numbered
@@ -33,6 +33,10 @@ from gt_race_env.view.recording.frames import COLUMNS, FRAME, Meeting, capture
 from gt_race_env.view.recording.packing import pack
 
 BLOCK_STEPS = 128  # held in memory between writes
+_COMPRESSION: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: -1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 _STATION_COLUMNS = {
     **dict.fromkeys(("x", "y", "z"), 0.01),  # m
     **dict.fromkeys(("tangent_x", "tangent_y", "curvature", "slope", "slope_rate", "bank", "bank_rate"), 1e-5),
@@ -91,7 +95,7 @@ class Recorder:
         )
         self._frames = np.empty((BLOCK_STEPS, len(meeting.entrants)), FRAME)
         self._rewards = np.empty((BLOCK_STEPS, driven, len(reward_names)), "<f4")
-        self._compressor = zstandard.ZstdCompressor(level=-1, write_checksum=True)
+        self._compressor = zstd.ZstdCompressor(options=_COMPRESSION)
         self._log: list[simulation.Event] = []
         self._file: BinaryIO | None = None
         self._held = self._steps_written = self._events_written = self._end = 0
@@ -144,7 +148,7 @@ class Recorder:
         self._held, self._steps_written, self._events_written, self._end = 1, 0, 0, 0
 
     def _encode(self, block: Block) -> bytes:
-        compressed = self._compressor.compress(msgspec.msgpack.encode(block))
+        compressed = self._compressor.compress(msgspec.msgpack.encode(block), self._compressor.FLUSH_FRAME)
         return BLOCK_LENGTH.pack(len(compressed)) + compressed
 
     def _append(self, block: Block) -> int:

@@ -19,12 +19,12 @@ class Rollout(NamedTuple):
     terminated: Tensor  # the step left nothing more to earn. Running out of time is no such end
 
     @classmethod
-    def zeros(cls, steps: int, slots: int, inputs: int, state: int, memory: int, actions: int) -> "Rollout":
+    def zeros(cls, steps: int, slots: int, inputs: int, state: int, memory: int, actions: int) -> Rollout:
         wide = [(steps + 1, slots, inputs), (steps + 1, slots, state), (1, slots, memory), (steps, slots, actions)]
         floats = [torch.zeros(shape) for shape in (*wide, (steps, slots), (steps, slots))]
         return cls(*floats, *(torch.zeros(steps, slots, dtype=torch.bool) for _ in range(2)))
 
-    def of_slots(self, slots: Tensor) -> "Rollout":
+    def of_slots(self, slots: Tensor) -> Rollout:
         return Rollout(*(field[:, slots] for field in self))
 
 

@@ -127,7 +127,7 @@ def _send(pipe: Any, message: Any) -> None:
 def _receive(pipe: Any) -> Any:
     try:
         message = pipe.recv()
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         raise RaceError(
             "A collecting process ended. If it printed no error, it may have run out of memory: lower "
             "agent.processes or agent.envs."

@@ -22,7 +22,7 @@ class Rows(NamedTuple):
     terminal: np.ndarray  # final, and not merely because time ran out
 
     @classmethod
-    def zeros(cls, length: int, envs: int, observation_size: int, action_size: int) -> "Rows":
+    def zeros(cls, length: int, envs: int, observation_size: int, action_size: int) -> Rows:
         return cls(
             observations=np.zeros((length, envs, observation_size), np.float32),
             actions=np.zeros((length, envs, action_size), np.float32),
@@ -109,4 +109,4 @@ def sample_batches(
             for table, portion in zip(tables, portions, strict=True)
             if portion
         ]
-        yield from map(Batch, *(np.concatenate(field, axis=1) for field in zip(*parts, strict=True)))
+        yield from map(Batch, *(np.concatenate(field, axis=1) for field in zip(*parts, strict=True)), strict=True)
