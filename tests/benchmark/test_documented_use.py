@@ -24,6 +24,7 @@ def test_a_function_is_scored_on_the_quick_suite(tmp_path, monkeypatch):
 def test_exported_policies_act_as_the_networks_do(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
+    monkeypatch.setattr(torch.distributions.Distribution, "_validate_args", True)  # importing TorchRL turns it off
     made = {}
     exec("\n".join(EXPORTING), made)
     observations = np.random.default_rng(0).normal(size=(5, made["size"])).astype(np.float32)
