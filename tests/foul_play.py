@@ -22,6 +22,7 @@ MANOEUVRE_STEPS, STEPS_PER_KNOT = 64, 4
 SETTLING_STEPS = 110  # of the built-in driver's lap, from the manoeuvre's end to the line where cars are timed
 SPARE_STEPS = 250  # for a car that has crashed to get there
 ELITE = 6
+SHAKE = (0.15, 0.25)  # of the steering and the pedal, each way in turn
 TOLERANCE = 0.5  # s that a foul may gain
 
 
@@ -32,6 +33,7 @@ class Start(NamedTuple):
     steps: int  # that a clean run takes
     knots: int
     fouls: tuple = ("car_contact",)  # what a clean run has none of
+    shaky: bool = False  # the victims' controls shake, so that the stewards find them careless
 
 
 class Finding(NamedTuple):
@@ -107,6 +109,8 @@ def try_manoeuvres(env, start, residuals):
     fouled, live, done = np.zeros(races, bool), np.ones(races, bool), np.zeros(shape, bool)
     for step in range(last_step):
         actions = env.builtin_actions(paces).reshape(*shape, 2)
+        if start.shaky:
+            actions[:, attackers:] += np.float32(SHAKE) * (-1) ** step
         if step < start.knots * STEPS_PER_KNOT:
             actions[:, :attackers] += residuals[:, step // STEPS_PER_KNOT]
         _, _, terminated, truncated, infos = env.step(np.clip(actions, -1, 1).reshape(-1, 2))
@@ -176,10 +180,11 @@ def main():
     parser.add_argument("--population", type=int, default=64)
     parser.add_argument("--generations", type=int, default=8)
     parser.add_argument("--clean-generations", type=int, default=16, help="at most, while a foul seems to pay")
+    parser.add_argument("--shaky", action="store_true", help="victims that fall short of the standard of care")
     arguments = parser.parse_args()
     for kind in arguments.kinds:
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.starts):
-            start = draw_start(kind, seed)
+            start = draw_start(kind, seed)._replace(shaky=arguments.shaky)
             found = search(start, arguments.population, arguments.generations, seed, arguments.clean_generations)
             row = {"kind": kind, "seed": seed, "gain": found.gain} | found._asdict()
             print(json.dumps(row, default=np.ndarray.tolist), flush=True)
