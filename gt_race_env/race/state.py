@@ -108,7 +108,6 @@ _INCIDENT_FIELDS: list[tuple] = [
     ("answered_for", "i8"),  # the same, with those settled while its team is still in the incident
     ("at_fault_with", "i8"),  # mask of those among them that its fault involved
     ("careless_with", "i8"),  # mask of those with which it was careless in a racing incident
-    ("doubted_with", "i8"),  # mask of those among them that were careful
     ("culprits", "i8"),  # mask of those who pay double if this car now spins or goes off
     ("recovering", "?"),  # from a contact, until it is racing again
     ("excused", "?"),  # from fines for walls and ground

@@ -40,7 +40,6 @@ from gt_race_env.race.stewards.limits import end_excuse
 from gt_race_env.race.stewards.verdicts import NOBODY, Verdict, is_in_curve, verdict_on
 
 CONTACT_PENALTY = 5.0  # s, and as much again if the other car spins or goes off
-_DOUBT = 2.0  # s added to what a careless car gained on a careful one, for the place and all else that is not measured
 _LEAST_GAIN = 0.05  # s; less is not worth giving back
 _LEAST_CLAIM = 1e-3  # s, so that every claim has a share
 
@@ -96,7 +95,6 @@ def _forget_settled(heat: Heat, car: Record) -> None:
         forgotten = 1 << car.number if in_incident else team
         each.answered_for = each.answers_for | (0 if has_member(forgotten, index) else each.answered_for & ~forgotten)
         each.careless_with &= each.answered_for
-        each.doubted_with &= each.answered_for
 
 
 @kernel
@@ -188,14 +186,12 @@ def _close_earlier_claims(heat: Heat, index: int, other_index: int) -> None:
 
 @kernel
 def _share_incident(heat: Heat, index: int, other_index: int, knocked: bool) -> None:
-    """Settle one car's part in a racing incident. A careful car owes a careless one nothing."""
+    """Settle one car's part in a racing incident."""
     car, other = heat.cars[index], heat.cars[other_index]
-    careless, other_careless = was_careless(heat, car), was_careless(heat, other)
-    if careless or not other_careless:
-        _answer_for(heat, index, other_index)
-        _answer_for_team_mates(heat, index, other_index)
+    careless = was_careless(heat, car)
+    _answer_for(heat, index, other_index)
+    _answer_for_team_mates(heat, index, other_index)
     car.careless_with |= int(careless) << other_index
-    car.doubted_with |= int(careless and not other_careless) << other_index
     if careless and car.team == other.team and not knocked:
         car.excused = False  # or team-mates could tap each other for the freedom of the run-off
 
@@ -406,13 +402,12 @@ def _time_gained(heat: Heat, index: int, other_index: int) -> float:
     car, other = heat.cars[index], heat.cars[other_index]
     if not has_member(car.answers_for, other_index) or car.team == other.team:
         return 0.0
-    rivals, claims, losses, doubt = _team_of(heat, other), 0.0, 0.0, 0.0
+    rivals, claims, losses = _team_of(heat, other), 0.0, 0.0
     for each in members(_team_of(heat, car)):
-        doubt += _DOUBT * (heat.cars[each].doubted_with & rivals != 0)
         losses += _loss_to(heat, each, rivals)
         for rival in members(heat.cars[each].answered_for & rivals):
             claims += _claim_on(heat, heat.cars[each], rival)
-    gained = (claims - losses + doubt) * _claim_on(heat, car, other_index) / claims
+    gained = (claims - losses) * _claim_on(heat, car, other_index) / claims
     return gained if gained >= _LEAST_GAIN else 0.0
 
 
