@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import importlib
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -92,3 +93,11 @@ def test_a_race_loads_neither_torch_nor_a_display_library():
     loaded = subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout.split()
     assert "numba" in loaded
     assert not {"torch", "pygame", "matplotlib", "tkinter", "ray"} & set(loaded)
+
+
+def test_public_signatures_can_be_inspected():
+    from gt_race_baselines.algorithms import Learner
+    from gt_race_env.policy import export_policy, label_policy, to_onnx
+
+    first = [next(iter(inspect.signature(each).parameters)) for each in (export_policy, to_onnx, label_policy, Learner)]
+    assert first == ["module", "module", "model", "task"]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _EXAMPLE_ROWS = 2  # torch would take a batch of 1 to be of fixed size
 
 
-def export_policy(module: nn.Module, path: str | os.PathLike[str], env: Any, *, memory_size: int = 0) -> Policy:
+def export_policy(module: "nn.Module", path: str | os.PathLike[str], env: Any, *, memory_size: int = 0) -> Policy:
     """Save a torch module as a policy file that `load_policy` and every command accept. It needs the `train` extra.
 
     Args:
@@ -46,7 +46,7 @@ def export_policy(module: nn.Module, path: str | os.PathLike[str], env: Any, *, 
 
 
 def to_onnx(
-    module: nn.Module,
+    module: "nn.Module",
     observation_space: spaces.Space,
     observation_spec: Mapping[str, Any] | None,
     memory_size: int = 0,

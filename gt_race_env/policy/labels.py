@@ -30,7 +30,7 @@ def stored_spec(observation_spec: Mapping[str, Any]) -> dict[str, Any]:
     return msgspec.json.decode(msgspec.json.encode(dict(observation_spec), enc_hook=stored_name))
 
 
-def label_policy(model: onnx.ModelProto, observation_spec: Mapping[str, Any] | None) -> None:
+def label_policy(model: "onnx.ModelProto", observation_spec: Mapping[str, Any] | None) -> None:
     """Record in an ONNX model which observations it needs, so that `load_policy` accepts it.
 
     It also drops the notes on nodes, where torch's exporter leaves the paths of the author's files.
@@ -54,7 +54,7 @@ def label_policy(model: onnx.ModelProto, observation_spec: Mapping[str, Any] | N
     onnx.helper.set_model_props(model, others | {METADATA_KEY: msgspec.json.encode(label).decode()})
 
 
-def read_label(model: onnx.ModelProto, name: str) -> Label:
+def read_label(model: "onnx.ModelProto", name: str) -> Label:
     text = next((entry.value for entry in model.metadata_props if entry.key == METADATA_KEY), None)
     if text is None:
         raise RaceError(

@@ -26,11 +26,11 @@ class Learner(abc.ABC):
 
     TAKES_WORKERS: ClassVar[bool] = False  # if so, `--workers N` adds the argument workers=N, once Ray is connected
 
-    def __init__(self, task: Task, settings: Any, seed: int, device: torch.device) -> None:
+    def __init__(self, task: "Task", settings: Any, seed: int, device: "torch.device") -> None:
         self.task, self.settings, self.seed, self.device = task, settings, seed, device
 
     @abc.abstractmethod
-    def advance(self, progress: float, curriculum: Curriculum) -> tuple[int, int]:
+    def advance(self, progress: float, curriculum: "Curriculum") -> tuple[int, int]:
         """Collect and learn for a moment, and return how many agent-steps and updates that took.
 
         Args:
@@ -46,7 +46,7 @@ class Learner(abc.ABC):
     def parts(self) -> Parts:
         """Return the networks and optimisers that a checkpoint holds, by name."""
 
-    def networks(self) -> dict[str, torch.nn.Module]:
+    def networks(self) -> dict[str, "torch.nn.Module"]:
         """Return the `parts` that `--start-from` fills."""
         return {name: part for name, part in self.parts().items() if hasattr(part, "forward")}  # type: ignore[misc]
 
@@ -54,7 +54,7 @@ class Learner(abc.ABC):
         """Return each team's policy as `export` would, if they have one each."""
         return []
 
-    def standings(self, policy: Policy, seed: int) -> Standings | None:
+    def standings(self, policy: "Policy", seed: int) -> "Standings | None":
         """Return how the run's final `policy` and the members of its league fare against one another, if it has one."""
         return None
 
